@@ -2,6 +2,8 @@
 
 import os
 import re
+import sys
+import threading
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -83,6 +85,8 @@ class Settings:
 
 def _remembered(ask: Callable[[], str]) -> Callable[[], str]:
     """Starting a client takes longer than all the rest of `render`, so its answer is kept."""
+    # The download threads all ask at once, and finding uv is not safe between threads.
+    turn = threading.Lock()
 
     @cache
     def answer() -> str:
@@ -95,7 +99,11 @@ def _remembered(ask: Callable[[], str]) -> Callable[[], str]:
             return memo.read_text("utf-8")
         return ask()
 
-    return answer
+    def answer_in_turn() -> str:
+        with turn:
+            return answer()
+
+    return answer_in_turn
 
 
 @_remembered
@@ -104,9 +112,9 @@ def _default_index() -> str:
 
     from uv import find_uv_bin
 
-    flags = "--no-config --no-cache --offline --no-header --emit-index-url --python-version 3.12"
+    flags = "--no-config --no-cache --offline --no-header --emit-index-url"
     answer = subprocess.run(
-        [find_uv_bin(), "pip", "compile", *flags.split(), "-"],
+        [find_uv_bin(), "pip", "compile", *flags.split(), "--python", sys.executable, "-"],
         env={name: text for name, text in os.environ.items() if not name.startswith("UV_")},
         input="",
         capture_output=True,
