@@ -1,45 +1,51 @@
 """Records the hash of every file of a toolchain, or lists the files that differ from the record.
 
-Usage: manifest.py write ROOT [--trust-wheels]
+Usage: manifest.py write ROOT [--trust-wheels] [--remember=FILE]
        manifest.py check ROOT      prints JSON
 
 Bytecode is left out, since Python rewrites it. --trust-wheels takes the hashes of files from
-wheels out of their RECORD files, which saves reading gigabytes.
+wheels out of their RECORD files, which saves reading gigabytes. FILE keeps the hashes of hard
+links for the next toolchain that shares them.
 """
 
 import base64
 import csv
 import hashlib
+import io
 import json
 import os
+import stat
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 MANIFEST = "share/envbuild/manifest"
 UNRECORDED = {MANIFEST, "share/envbuild/proven.json"}
+LARGE_BYTES = 1 << 16
 
 
-def files_of(root: str, below: str = "") -> "list[str]":
-    found = []
+def files_of(root: str, below: str = "") -> "dict[str, os.stat_result]":
+    found = {}
     for entry in os.scandir(f"{root}/{below}"):
         name = below + entry.name
         if not entry.is_dir(follow_symlinks=False):
-            found += [] if name in UNRECORDED else [name]
+            if name not in UNRECORDED:
+                found[name] = entry.stat(follow_symlinks=False)
         elif entry.name != "__pycache__":
-            found += files_of(root, f"{name}/")
+            found.update(files_of(root, f"{name}/"))
     return found
 
 
-def digest(path: Path) -> str:
+def digest(path: str, status: os.stat_result) -> str:
     try:
-        if path.is_symlink():
+        if stat.S_ISLNK(status.st_mode):
             return "link:" + hashlib.sha256(os.fsencode(os.readlink(path))).hexdigest()
-        if not path.is_file():
+        if not stat.S_ISREG(status.st_mode):
             return "special"
-        hashed = hashlib.sha256()
-        with path.open("rb", buffering=0) as stream:
-            for chunk in iter(lambda: stream.read(1 << 20), b""):
+        hashed, chunk_bytes = hashlib.sha256(), min(status.st_size + 1, 1 << 20)
+        with io.FileIO(path) as stream:
+            for chunk in iter(lambda: stream.read(chunk_bytes), b""):
                 hashed.update(chunk)
         return hashed.hexdigest()
     except OSError:
@@ -54,45 +60,76 @@ def from_wheels(root: Path) -> "dict[str, str]":
         if (record.parent / "INSTALLER").exists():  # conda's, whose files were rewritten
             continue
         for row in csv.reader(record.read_text("utf-8").splitlines()):
-            if len(row) == 3 and row[1].startswith("sha256=") and int(row[2] or 0) > 1 << 16:
+            if len(row) == 3 and row[1].startswith("sha256=") and int(row[2] or 0) > LARGE_BYTES:
                 name, value = f"{site}/{row[0]}", base64.urlsafe_b64decode(row[1][7:] + "==").hex()
                 known[name] = value if known.get(name, value) == value and len(value) == 64 else ""
     return known
 
 
-def survey(root: Path, known: "dict[str, str]") -> "dict[str, str]":
-    def hash_each(names: "list[str]") -> "dict[str, str]":
-        return {name: known.get(name) or digest(root / name) for name in names}
-
-    names, workers = files_of(str(root)), min(os.cpu_count() or 1, 8)
-    with ThreadPoolExecutor(workers) as pool:
-        parts = pool.map(hash_each, [names[first::workers] for first in range(workers)])
-        return {escaped(name): value for part in parts for name, value in part.items()}
-
-
-def escaped(name: str) -> str:
-    return json.dumps(name)[1:-1]
+def hash_files(root: Path, files: "dict[str, os.stat_result]") -> "dict[str, str]":
+    """Large files go to threads. With small ones, threads would only wait for each other."""
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
+        large = {
+            name: pool.submit(digest, f"{root}/{name}", status)
+            for name, status in files.items()
+            if status.st_size > LARGE_BYTES
+        }
+        small = {n: digest(f"{root}/{n}", status) for n, status in files.items() if n not in large}
+    return {**small, **{name: hashing.result() for name, hashing in large.items()}}
 
 
-def write(root: Path, trust_wheels: bool) -> None:
-    found = survey(root, from_wheels(root) if trust_wheels else {})
-    (root / MANIFEST).write_text("".join(f"{found[name]} {name}\n" for name in sorted(found)))
+def identities(files: "dict[str, os.stat_result]") -> "dict[str, str]":
+    """For each hard link, a text that changes if it is replaced or edited."""
+    return {
+        name: f"{status.st_dev} {status.st_ino} {status.st_size} {status.st_mtime_ns} {name}"
+        for name, status in files.items()
+        if status.st_nlink > 1
+    }
+
+
+def recall(memo: str) -> "dict[str, str]":
+    try:
+        return dict(json.loads(Path(memo).read_text()))
+    except (OSError, ValueError):
+        return {}
+
+
+def remember(memo: str, hashes: "dict[str, str]") -> None:
+    draft = Path(f"{memo}.{os.urandom(4).hex()}")
+    with suppress(OSError):
+        draft.write_text(json.dumps(hashes))
+        draft.replace(memo)
+
+
+def write(root: Path, trust_wheels: bool, memo: str) -> None:
+    files = files_of(str(root))
+    shared, earlier = (identities(files), recall(memo)) if memo else ({}, {})
+    found = {name: earlier[key] for name, key in shared.items() if key in earlier}
+    is_new = len(found) < len(shared)
+    if trust_wheels:
+        found.update((n, value) for n, value in from_wheels(root).items() if value and n in files)
+    found.update(hash_files(root, {n: status for n, status in files.items() if n not in found}))
+    if is_new:
+        remember(memo, {key: found[name] for name, key in shared.items()})
+    lines = sorted((json.dumps(name)[1:-1], value) for name, value in found.items())
+    (root / MANIFEST).write_text("".join(f"{value} {name}\n" for name, value in lines))
 
 
 def check(root: Path) -> "dict[str, object]":
     lines = [line.partition(" ") for line in (root / MANIFEST).read_text().splitlines()]
-    built, now = {name: value for value, _, name in lines}, survey(root, {})
-    differences = {
+    built = {json.loads(f'"{name}"'): value for value, _, name in lines}
+    now = hash_files(root, files_of(str(root)))
+    return {
+        "files": len(built),
         "changed": [name for name in built if now.get(name, built[name]) != built[name]],
         "missing": [name for name in built if name not in now],
         "added": sorted(name for name in now if name not in built),
     }
-    named = {kind: [json.loads(f'"{n}"') for n in names] for kind, names in differences.items()}
-    return {"files": len(built), **named}
 
 
 if __name__ == "__main__":
     if sys.argv[1] == "write":
-        write(Path(sys.argv[2]), "--trust-wheels" in sys.argv)
+        options = dict(word.partition("=")[::2] for word in sys.argv[3:])
+        write(Path(sys.argv[2]), "--trust-wheels" in options, options.get("--remember", ""))
     else:
         print(json.dumps(check(Path(sys.argv[2]))))

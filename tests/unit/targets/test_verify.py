@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from hashlib import sha256
 
 from builder.resources import RECIPES
 
@@ -31,3 +32,25 @@ def test_verify_names_each_file_that_differs(cli, tmp_path):
         "missing": ["deleted"],
         "added": ["new"],
     }
+
+
+def test_hashes_are_reused_only_for_the_same_unchanged_file(tmp_path):
+    memo, shared = tmp_path / "hashes.json", tmp_path / "in-the-store"
+
+    def recorded(name):
+        root = tmp_path / name
+        (root / "share/envbuild").mkdir(parents=True)
+        (root / "file").hardlink_to(shared)
+        command = [sys.executable, RECIPES / "manifest.py", "write", root, f"--remember={memo}"]
+        subprocess.run(command, check=True)
+        return (root / "share/envbuild/manifest").read_text().split()[0]
+
+    shared.write_text("built")
+    memo.write_text("cut sho")
+    assert recorded("first") == sha256(b"built").hexdigest()
+
+    memo.write_text(memo.read_text().replace(sha256(b"built").hexdigest(), "remembered"))
+    assert recorded("second") == "remembered"
+
+    shared.write_text("edited")
+    assert recorded("third") == sha256(b"edited").hexdigest()
