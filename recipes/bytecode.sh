@@ -5,16 +5,19 @@
 # shellcheck source=recipes/lib.sh
 source "$(dirname "$0")/lib.sh"
 
-compiled=$UNPACKED/bytecode/$1
-shift
+packages=$1 modules=("${@:2}")
 
-compile() {
-    [[ ! -d $compiled ]] || return 0
-    rm -rf "$compiled.partial"
-    LD_LIBRARY_PATH=$ROOT/lib PYTHONHASHSEED=0 \
-        "$ROOT/python/bin/python" "$RECIPES/compile_imports.py" "$compiled.partial" "$@"
-    mv "$compiled.partial" "$compiled"
+# Bytecode may name its source's time, which changes if the store unpacks a package anew.
+times_of_packages() {
+    find "$ROOT"/python/lib/python3.*/{os.py,site-packages/*.dist-info/METADATA} \
+        -links +1 -printf '%Ts\n'
 }
 
-alone "$compiled" compile "$@"
+compile() {
+    LD_LIBRARY_PATH=$ROOT/lib PYTHONHASHSEED=0 "$ROOT/python/bin/python" \
+        "$RECIPES/compile_imports.py" "$1" "${ENVBUILD_UNPACKED:+shared}" "${modules[@]}"
+}
+
+compiled=$UNPACKED/bytecode/$packages-$(times_of_packages | short_hash)
+once "$compiled" compile
 merge "$compiled" "$ROOT/python"

@@ -1,25 +1,38 @@
 """Imports modules, and saves the bytecode of all that they load.
 
-Usage: compile_imports.py FOLDER MODULE...
+Usage: compile_imports.py FOLDER shared|'' MODULE...
 
-The files are checked against a hash of their source, not its time, so that they are the same in
-every build and stay valid in an image whose timestamps were reset.
+Bytecode is checked against a hash of its source, so that it is the same in every build and stays
+valid in an image whose timestamps were reset. With `shared`, a source that is a hard link into the
+store has one time in every prefix. Its bytecode names that time, which is quicker to check.
 """
 
+import gc
 import importlib
 import importlib.machinery
 import importlib.util
 import marshal
+import os
+import struct
 import sys
 from pathlib import Path
 from types import CodeType
 from typing import Any
 
-CHECKED_HASH = (0b11).to_bytes(4, "little")
+BY_TIME, BY_CHECKED_HASH = 0b00, 0b11
 
 
-def main(folder: Path, modules: "list[str]") -> None:
-    folder.mkdir(parents=True)
+def header(source: bytes, path: str, shared: bool) -> bytes:
+    """As PEP 552 has it."""
+    status = Path(path).stat()
+    if shared and status.st_nlink > 1:
+        check = struct.pack("<III", BY_TIME, int(status.st_mtime) & 0xFFFFFFFF, len(source))
+    else:
+        check = struct.pack("<I", BY_CHECKED_HASH) + importlib.util.source_hash(source)
+    return importlib.util.MAGIC_NUMBER + check
+
+
+def main(folder: Path, shared: bool, modules: "list[str]") -> None:
     if not hasattr(importlib.util, "source_hash"):  # Python 3.6
         return
     loader: Any = importlib.machinery.SourceFileLoader
@@ -30,8 +43,7 @@ def main(folder: Path, modules: "list[str]") -> None:
         if path.startswith(sys.prefix + "/"):
             saved = folder / Path(importlib.util.cache_from_source(path)).relative_to(sys.prefix)
             saved.parent.mkdir(parents=True, exist_ok=True)
-            header = importlib.util.MAGIC_NUMBER + CHECKED_HASH + importlib.util.source_hash(source)
-            saved.write_bytes(header + marshal.dumps(code))
+            saved.write_bytes(header(source, path, shared) + marshal.dumps(code))
         return code
 
     def always_compile(self: Any, name: str) -> CodeType:
@@ -50,4 +62,8 @@ def main(folder: Path, modules: "list[str]") -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), sys.argv[2:])
+    # Collecting and taking down what torch has loaded would add a tenth to the time.
+    gc.disable()
+    main(Path(sys.argv[1]), sys.argv[2] == "shared", sys.argv[3:])
+    sys.stdout.flush()
+    os._exit(0)

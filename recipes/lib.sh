@@ -64,17 +64,28 @@ alone() {
     ) 9>"$1.lock"
 }
 
+# once FOLDER COMMAND...: fill a folder of the cache, if it is not there yet. The command gets
+# the path to fill as its last argument.
+once() {
+    [[ -d $1 ]] || alone "$1" fill "$@"
+}
+
+fill() {
+    [[ ! -d $1 ]] || return 0
+    rm -rf "$1.partial"
+    mkdir -p "$1.partial"
+    "${@:2}" "$1.partial"
+    mv "$1.partial" "$1"
+}
+
 # unpack FILE: unpack an archive of any origin, once, and set $unpacked to its folder.
 unpack() {
     unpacked=$UNPACKED/archives/$(basename "$(dirname "$1")")${ENVBUILD_FULL:+-full}
-    [[ -d $unpacked ]] || alone "$unpacked" extract "$1"
+    once "$unpacked" extract "$1"
 }
 
 extract() {
-    local file=$1 draft=$unpacked.partial
-    [[ ! -d $unpacked ]] || return 0
-    rm -rf "$draft"
-    mkdir -p "$draft"
+    local file=$1 draft=$2
     case $file in
     *.conda | *.tar.bz2) "$MICROMAMBA" --no-rc package extract "$file" "$draft" >/dev/null ;;
     *.run) sh "$file" --noexec --keep --nox11 --target "$draft" >/dev/null ;;
@@ -85,7 +96,6 @@ extract() {
         -name '*_static*.a' ! -name libcudart_static.a -o -name 'libQt?WebEngine*' -o \
         -path '*-ppc64le/*' -o -path '*-a64/*' -o -path '*/docs/*' -o -name 'NVIDIA-Linux-*.run' \
         ')' -delete
-    mv "$draft" "$unpacked"
 }
 
 # merge FROM TO: add one folder's contents to another, as hard links where that is possible.
@@ -96,17 +106,35 @@ merge() {
         cp -R --no-dereference --remove-destination --preserve=mode,timestamps "$1/." "$2/"
 }
 
-# conda_install NAME PREFIX: install the conda packages of a list, in order, solving nothing.
+# conda_install NAME PREFIX [PATTERN]: install the conda packages of a list, in order, solving
+# nothing. Only the full toolkit has the packages whose names match the pattern.
 conda_install() {
-    local action=create
+    local action=create unwanted='^$'
     [[ ! -d $2/conda-meta ]] || action=install
-    { echo @EXPLICIT && listed "$1" conda-forge; } >"$SCRATCH/explicit.txt"
-    CONDA_PKGS_DIRS=$UNPACKED/conda alone "$UNPACKED/conda" \
+    [[ ${ENVBUILD_FULL:-} == 1 || -z ${3:-} ]] || unwanted="/($3)-[0-9][^/]*$"
+    { echo @EXPLICIT && listed "$1" conda-forge; } | grep -Ev "$unwanted" >"$SCRATCH/explicit.txt"
+    # A cache for each list, so that they can be installed side by side.
+    CONDA_PKGS_DIRS=$UNPACKED/conda-$1 alone "$UNPACKED/conda-$1" \
         "$MICROMAMBA" "$action" --no-rc --yes --offline --no-pyc \
         --root-prefix "$SCRATCH/mamba" --prefix "$2" --file "$SCRATCH/explicit.txt"
     # It holds the time of day.
     : >"$2/conda-meta/history"
     trim "$2"/{man,share/{man,doc,info,locale,gtk-doc}}
+    [[ -n ${ENVBUILD_UNPACKED:-} || $2 == "$ROOT/tools" ]] || share_runtime "$2"
+}
+
+# Each conda prefix brings GCC's runtime, and hard links cannot cross an image's layers.
+share_runtime() {
+    local library
+    for library in "$1"/lib/lib{stdc++,gomp,gcc_s}.so.*; do
+        if [[ ! -L $library ]] && cmp -s "$library" "$ROOT/tools/lib/${library##*/}"; then
+            ln -sfr "$ROOT/tools/lib/${library##*/}" "$library"
+        fi
+    done
+}
+
+short_hash() {
+    sha256sum | cut -c 1-32
 }
 
 # trim PATH...: remove what only the full toolkit has.

@@ -4,10 +4,13 @@
 # shellcheck source=recipes/lib.sh
 source "$(dirname "$0")/lib.sh"
 
-conda_install tools "$ROOT/tools"
+# Perl serves only git's mail and Subversion commands, and the other two ccmake and kadmin.
+conda_install tools "$ROOT/tools" 'perl|ncurses|libedit'
 for program; do
     [[ -x $ROOT/tools/bin/$program ]] || fail "no locked package provides $program"
     expose "$ROOT/tools/bin/$program"
 done
-# Perl serves only git's mail and Subversion commands.
-trim "$ROOT"/tools/{doc,include,bin/{ccmake,perl*},share/terminfo,lib/{*.a,perl5},share/cmake-*/Help}
+trim "$ROOT"/tools/{doc,include,bin/{ccmake,nghttp*},lib/{*.a,libicui18n*},share/cmake-*/Help}
+# git's servers and windows.
+trim "$ROOT"/tools/{bin,libexec/git-core}/{scalar,git-{daemon,http-backend,imap-send,shell}}
+trim "$ROOT"/tools/{bin/gitk,share/{git-gui,gitk,gitweb}}

@@ -54,13 +54,16 @@ def fill_context(
     plan: ImagePlan, folder: Path, base: str, store: Store, reporter: Reporter, project: Path
 ) -> None:
     """A context that holds every file, from the store, so that the build is offline."""
-    wheels = sum(file.size for file in plan.lock.artifacts if file.name.endswith(".whl"))
-    require_space(folder, wheels, "the build context", MOVE_THE_STORE)
+    # A new link changes a file's ctime, and uv would then unpack that wheel into its cache again.
+    has_cache = (store.settings.cache / "unpacked" / "uv").exists()
+    copied = {file for file in plan.lock.artifacts if has_cache and file.name.endswith(".whl")}
+    require_space(folder, sum(file.size for file in copied), "the build context", MOVE_THE_STORE)
     write_inputs(plan, folder, store, reporter, project)
     write_texts({"Dockerfile": plan.dockerfile(fetching=False, base=base)}, folder)
     for step in plan.all_steps:
         for file in {file for files in step.lists.values() for file in files}:
-            _place(store.path(file), folder / "layers" / step.name / file.sha256 / file.filename)
+            destination = folder / "layers" / step.name / file.sha256 / file.filename
+            _place(store.path(file), destination, may_link=file not in copied)
     shutil.copy2(micromamba(installer_of(plan.lock.layers), store), folder / "kit")
     normalise_modes(folder)
 
@@ -146,10 +149,9 @@ def normalise_modes(folder: Path) -> None:
                 path.chmod(0o755 if status.st_mode & 0o100 else 0o644)
 
 
-def _place(file: Path, destination: Path) -> None:
+def _place(file: Path, destination: Path, may_link: bool) -> None:
     destination.parent.mkdir(parents=True, exist_ok=True)
-    # A new link changes a file's ctime, and uv would then unpack that wheel into its cache again.
-    if file.suffix != ".whl":
+    if may_link:
         with suppress(OSError):
             destination.hardlink_to(file)
             return

@@ -14,7 +14,7 @@ import pytest
 from tests.conftest import REPOSITORY
 from tests.support.engine import require, run
 from tests.support.nvidia import add_to_index, fixture_wheel
-from tests.support.stacks import SMALL_STACK, lighten
+from tests.support.stacks import REFERENCE_STACK, SMALL_STACK, lighten
 
 KERNEL = "__global__ void k() {}\nint main() { return __GNUC__ == 11 ? 0 : 1; }\n"
 
@@ -90,6 +90,27 @@ def test_no_link_leads_into_the_store_and_none_of_cudas_dangles(prefix, cache):
     assert links
     assert [link for link in links if "/cuda/" in str(link) and not link.exists()] == []
     assert [link for link in links if link.resolve().is_relative_to(cache)] == []
+
+
+def test_no_tool_lacks_a_library_that_was_trimmed(prefix):
+    root = (prefix / "current").resolve()
+    programs = [*(root / "bin").iterdir(), root / "tools/libexec/git-core/git-remote-https"]
+    listing = run("ldd", *(path.resolve() for path in programs), check=False).stdout
+
+    assert "libcurl" in listing and "not found" not in listing
+    assert [line for line in listing.splitlines() if "libtinfo" in line or "ncurses" in line] == []
+
+
+def test_import_torch_compiles_nothing_in_a_first_or_a_second_prefix(
+    prefix, project, envbuild, tmp_path
+):
+    envbuild("install", tmp_path / "second", *REFERENCE_STACK, cwd=project, check=True)
+    for each in (prefix, tmp_path / "second"):
+        trace = entered(each, "python -B -v -c 'import torch' 2>&1").splitlines()
+        assert any("torch/__pycache__" in line and "matches" in line for line in trace)
+        assert [line for line in trace if "code object from /" in line and "/site-" in line] == []
+    envbuild("verify", "--prefix", tmp_path / "second", check=True)
+    shutil.rmtree(tmp_path / "second")
 
 
 def test_a_second_install_needs_no_store_and_no_network(small, envbuild, tmp_path):
