@@ -2,7 +2,7 @@
 
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 
 from builder.progress import Reporter, format_size
@@ -17,11 +17,12 @@ _STOP_GRACE_SECONDS = 0.5
 
 
 class Fetching:
-    """Made by `Store.fetching`. The first failure stops every download."""
+    """Made by `Store.fetching`. Files start in the order given. The first failure stops all."""
 
     def __init__(self, artifacts: Sequence[Artifact], fetch: FetchOne, reporter: Reporter) -> None:
         self._fetch = fetch
         self._reporter = reporter
+        self._artifacts = artifacts
         self._queue = deque(artifacts)
         self._pending = set(artifacts)
         self._changed = threading.Condition()
@@ -32,16 +33,25 @@ class Fetching:
         self._supervisor.start()
 
     def wait(self, artifacts: Iterable[Artifact] | None = None) -> None:
-        """Return when these files, or all, are in the store. They go to the front of the queue."""
-        with self._changed:
-            wanted = set(self._pending if artifacts is None else artifacts)
-            self._queue = deque(sorted(self._queue, key=lambda artifact: artifact not in wanted))
-            self._changed.wait_for(lambda: self._failure or wanted.isdisjoint(self._pending))
-            if self._failure:
-                raise self._failure
+        """Return when these files, or all, are in the store."""
+        for _ in self.arrivals(self._artifacts if artifacts is None else artifacts):
+            pass
+
+    def arrivals(self, artifacts: Iterable[Artifact]) -> Iterator[set[Artifact]]:
+        """These files in batches. Each holds all that have arrived since the one before."""
+        awaited = set(artifacts)
+        while awaited:
+            with self._changed:
+                while not (arrived := awaited - self._pending) and not self._failure:
+                    self._changed.wait()
+                if self._failure:
+                    raise self._failure
+            awaited -= arrived
+            yield arrived
 
     def stop(self) -> None:
-        self._stop.set()
+        """Whoever still waits gets `Cancelled`."""
+        self._fail(Cancelled())
         self._supervisor.join(_STOP_GRACE_SECONDS)
 
     def _supervise(self) -> None:

@@ -7,9 +7,8 @@ import shutil
 import sys
 import tempfile
 import threading
-from collections.abc import Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from builder.errors import EnvbuildError, InputError
@@ -22,15 +21,9 @@ from builder.store.locks import exclusive
 from builder.store.space import MOVE_THE_STORE, require_space
 from builder.store.store import Store
 from builder.targets.logs import new_log, passing_warnings
+from builder.targets.schedule import download_order, run_steps
 from builder.targets.sources import source_folder
-from builder.targets.steps import (
-    ENVIRONMENT_STEP,
-    Step,
-    digest_of,
-    micromamba,
-    recipe_texts,
-    write_texts,
-)
+from builder.targets.steps import Step, digest_of, micromamba, recipe_texts, write_texts
 
 # conda writes the path over a placeholder of fixed length inside programs.
 MAX_PATH_BYTES = 180
@@ -59,11 +52,12 @@ def check_root(path: Path, advice: str) -> None:
         raise InputError(f"{path} is longer than the limit of {MAX_PATH_BYTES} bytes.", advice)
 
 
-def _finish(aside: "Sequence[Future[None]]", downloads: Fetching) -> None:
-    # The downloads first: if one has failed, a step that waits for it would never start.
-    downloads.wait()
-    for step in aside:
-        step.result()
+def _as_files_arrive(step: Step, downloads: Fetching) -> Iterator[Step]:
+    for arrived in downloads.arrivals(step.artifacts):
+        lists = {
+            name: tuple(f for f in files if f in arrived) for name, files in step.lists.items()
+        }
+        yield replace(step, lists=lists)
 
 
 @dataclass(frozen=True)
@@ -79,32 +73,18 @@ class HostBuild:
     _cancel: threading.Event = field(default_factory=threading.Event, init=False)
 
     def run(self, steps: Sequence[Step]) -> None:
-        """Each step starts once its own files are here, and those set aside run beside the rest."""
-        artifacts = [self.installer, *(file for step in steps for file in step.artifacts)]
+        """Each step starts once its own files are here, and the steps that it needs have ended."""
+        artifacts = [self.installer, *download_order(steps)]
         self._check_space(artifacts)
-        log, aside = new_log(self.store, "install"), []
-        with (
-            self.store.fetching(artifacts, self.reporter) as downloads,
-            ThreadPoolExecutor(1) as lane,
-        ):
-            try:
-                for step in steps:
-                    if step.aside:
-                        aside.append(lane.submit(self._run_aside, step))
-                        continue
-                    if step.name == ENVIRONMENT_STEP:
-                        _finish(aside, downloads)
-                    downloads.wait([self.installer, *step.artifacts])
-                    self._run_step(step, log)
-                _finish(aside, downloads)
-            finally:
-                self._cancel.set()
+        with self.store.fetching(artifacts, self.reporter) as downloads:
+            downloads.wait([self.installer])
+            micromamba(self.installer, self.store)  # before the steps would all unpack it at once
 
-    def _run_aside(self, step: Step) -> None:
-        while self.store.missing(step.artifacts) and not self._cancel.wait(0.1):
-            pass
-        if not self._cancel.is_set():
-            self._run_step(step, new_log(self.store, f"install-{step.name}"))
+            def cancel() -> None:
+                self._cancel.set()
+                downloads.stop()
+
+            run_steps(steps, lambda step: self._run_step(step, downloads), cancel)
 
     def _check_space(self, artifacts: Sequence[Artifact]) -> None:
         def unpacked_size(files: Sequence[Artifact]) -> int:
@@ -117,9 +97,14 @@ class HostBuild:
         if self.root.stat().st_dev != unpacked.stat().st_dev:
             require_space(self.root, unpacked_size(artifacts), "the toolchain")
 
-    def _run_step(self, step: Step, log: Path) -> None:
+    def _run_step(self, step: Step, downloads: Fetching) -> None:
+        downloads.wait([self.installer] if step.piecemeal else [self.installer, *step.artifacts])
+        # Steps that run side by side would mix their lines in one log.
+        log = new_log(self.store, f"install-{step.name}")
         with self.reporter.task(step.title):
-            self._run_recipes(step, log, self._built(step.build, log) if step.build else None)
+            built = self._built(step.build, log) if step.build else None
+            for part in _as_files_arrive(step, downloads) if step.piecemeal else [step]:
+                self._run_recipes(part, log, built)
 
     def _built(self, build: Step, log: Path) -> Path:
         # A wheel serves every prefix with the same toolchain, so it is built once.
@@ -149,7 +134,7 @@ class HostBuild:
                     cwd=layer,
                     on_line=passing_warnings(self.reporter),
                     pass_fds=[] if self.held_lock is None else [self.held_lock],
-                    cancel=self._cancel if step.aside else None,
+                    cancel=self._cancel,
                 )
 
     def _environment(self, layer: Path, built: Path | None) -> dict[str, str]:

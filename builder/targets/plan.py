@@ -1,8 +1,8 @@
 """From a lock to its steps, from the least to the most often changed."""
 
 import json
-from collections.abc import Iterator, Mapping
-from dataclasses import asdict
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from builder.lock import components
@@ -12,25 +12,47 @@ from builder.matrix.stack import Stack
 from builder.store.artifact import Artifact
 from builder.targets import templates
 from builder.targets.environment import SHARE, toolchain_environment
-from builder.targets.steps import ENVIRONMENT_STEP, Step, digest_of, folder_texts, recipe_texts
+from builder.targets.steps import Step, digest_of, folder_texts, recipe_texts
 
 Layers = Mapping[str, tuple[Artifact, ...]]
 
 _SMOKE_CHECKS = Path(__file__).parent.parent / "smoke" / "payload"
 _ASIDE = ("gcc", "profilers", "debuggers")
 _PYTHON_LAYERS = ("python", "torch", "python-tools", "conda", "pip")
+# A stack may lack any layer, so each entry names all that it needs, even through another.
+_AFTER = {
+    "tools": (),
+    "gcc": ("tools",),
+    "nvcc": ("tools",),
+    "profilers": ("tools",),
+    "debuggers": ("tools",),
+    "cuda-libraries": ("tools", "nvcc"),
+    "python": (),
+    "torch": ("tools", "python"),
+    "links": ("nvcc", "cuda-libraries", "torch"),
+    "python-tools": ("tools", "python", "torch"),
+    "conda": ("links", *_PYTHON_LAYERS[:3]),
+    "pip": ("tools", "links", *_PYTHON_LAYERS[:4]),
+    "bytecode": ("links", *_PYTHON_LAYERS),
+}
 
 
 def plan(lock: Lock, root: str, project_folder: Path = Path()) -> list[Step]:
     """All but the manifest and the proof, which a target runs after any steps of its own."""
     steps = layer_steps(lock.layers, lock.stack)
-    steps += [_bytecode(lock), environment_step(lock.stack, root)]
+    steps.append(_bytecode(lock))
+    steps.append(beside_bytecode(environment_step(lock.stack, root), steps))
     steps += [_package(source) for source in lock.sources if source.kind == "package"]
     if any(source.kind != "package" for source in lock.sources):
         from builder.targets.extensions import extension_steps
 
         steps += extension_steps(lock, project_folder)
-    return [*steps, _records(lock)]
+    return [*steps, beside_bytecode(_records(lock), steps)]
+
+
+def beside_bytecode(step: Step, earlier: Iterable[Step]) -> Step:
+    """Bytecode takes one core for long, and only the steps that run Python gain by waiting."""
+    return replace(step, after=tuple(each.name for each in earlier if each.name != "bytecode"))
 
 
 def proof(stack: Stack) -> Step:
@@ -52,7 +74,7 @@ def layer_steps(layers: Layers, stack: Stack) -> list[Step]:
 def _layer_steps(layers: Layers, stack: Stack) -> Iterator[Step]:
     def step(name: str, title: str, command: tuple[str, ...], *lists: str) -> Step:
         present = {each: layers[each] for each in lists or [name] if layers.get(each)}
-        return Step(name, title, (command,), present, aside=name in _ASIDE)
+        return Step(name, title, (command,), present, after=_AFTER[name], aside=name in _ASIDE)
 
     has_runfile = any(file.name.endswith(".run") for file in layers.get("nvcc", ()))
     yield step("tools", "Build tools", ("tools.sh", *components.names("tools", "programs")))
@@ -65,8 +87,8 @@ def _layer_steps(layers: Layers, stack: Stack) -> Iterator[Step]:
     yield step("debuggers", "Debuggers", ("debuggers.sh",), "cuda-gdb", "compute-sanitizer")
     yield step("cuda-libraries", "CUDA libraries", ("cuda.sh",))
     yield step("python", f"Python {stack.python}", ("python.sh", "python"))
-    yield step("torch", f"torch {stack.torch}", ("wheels.sh", "torch"))
-    yield Step("links", "Links to the CUDA libraries", (("link-libraries.sh",),))
+    yield replace(step("torch", f"torch {stack.torch}", ("wheels.sh", "torch")), piecemeal=True)
+    yield step("links", "Links to the CUDA libraries", ("link-libraries.sh",))
     yield step("python-tools", "Python tools", ("wheels.sh", "python-tools"))
     yield step("conda", "Your conda packages", ("python.sh", "conda"))
     yield step("pip", "Your pip packages", ("wheels.sh", "pip"))
@@ -93,7 +115,7 @@ def environment_step(stack: Stack, root: str) -> Step:
         "root/activate": activate,
         f"root/{SHARE}/environment.json": json.dumps(asdict(environment), indent=2) + "\n",
     }
-    return Step(ENVIRONMENT_STEP, "The activate script", (("copy.sh",),), texts=texts)
+    return Step("environment", "The activate script", (("copy.sh",),), texts=texts)
 
 
 def _bytecode(lock: Lock) -> Step:
@@ -101,7 +123,8 @@ def _bytecode(lock: Lock) -> Step:
     modules += components.names("everyday_modules", "torch") if lock.stack.torch else ()
     packages = [lock.layers.get(name) for name in _PYTHON_LAYERS]
     key = digest_of([packages, modules, recipe_texts()["recipes/compile_imports.py"]])[:16]
-    return Step("bytecode", "Bytecode for everyday imports", (("bytecode.sh", key, *modules),))
+    command = ("bytecode.sh", key, *modules)
+    return Step("bytecode", "Bytecode for everyday imports", (command,), after=_AFTER["bytecode"])
 
 
 def _package(source: Source) -> Step:

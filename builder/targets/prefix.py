@@ -22,7 +22,7 @@ from builder.progress import Reporter
 from builder.store.store import Store
 from builder.targets.environment import SHARE
 from builder.targets.host import HostBuild, check_root, require_linux
-from builder.targets.plan import manifest, plan, proof
+from builder.targets.plan import beside_bytecode, manifest, plan, proof
 from builder.targets.recent import Recent, remember
 from builder.targets.steps import Step, fingerprint, installer_of
 
@@ -77,7 +77,8 @@ def install(
     directory = check_destination(directory)
 
     def steps(root: Path) -> list[Step]:
-        return [*plan(lock, str(root), project_folder), manifest(), proof(lock.stack)]
+        planned = plan(lock, str(root), project_folder)
+        return [*planned, beside_bytecode(manifest(), planned), proof(lock.stack)]
 
     wanted = fingerprint(steps(directory), lock.layers.get("installer"))
     with _claimed(directory, reporter) as held_lock:

@@ -13,9 +13,6 @@ from builder.resources import RECIPES
 from builder.store.artifact import Artifact
 from builder.store.store import Store
 
-# The step that writes the activate script. Every layer is in place before it.
-ENVIRONMENT_STEP = "environment"
-
 _LITTER = re.compile(r"(^|/)(\.|__pycache__)")
 
 
@@ -30,8 +27,10 @@ class Step:
     source_digest: str = ""  # of a local folder's files, which no lock holds
     # A step whose output, left in $ENVBUILD_BUILT, is all that this one keeps of it.
     build: "Step | None" = None
-    # It needs only the build tools, and nothing needs it until the toolchain is entered.
-    aside: bool = False
+    # Every step that must end before this one starts. None means all earlier ones.
+    after: tuple[str, ...] | None = None
+    piecemeal: bool = False  # its files may be installed in batches, as they arrive
+    aside: bool = False  # no other layer needs it
 
     @property
     def artifacts(self) -> list[Artifact]:

@@ -4,7 +4,9 @@ import random
 import signal
 import subprocess
 import sys
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import astuple, replace
 from types import SimpleNamespace
 
@@ -12,8 +14,9 @@ import pytest
 
 from builder.errors import EnvbuildError
 from builder.store.artifact import Artifact
+from builder.store.locks import Cancelled
 from builder.store.origins import DownloadError
-from builder.store.settings import load_settings
+from builder.store.settings import _remembered, load_settings
 from builder.store.store import Store
 from tests.support.mirror import Mirror
 
@@ -190,6 +193,36 @@ def test_wait_returns_while_others_still_download(store, mirror, artifact):
         assert store.missing([slow, artifact]) == [slow]
         mirror.closed.set()
     assert store.missing([slow, artifact]) == []
+
+
+def test_files_are_handed_over_in_batches_as_they_arrive(store, mirror, artifact):
+    slow = publish(mirror, "slow.conda", CONTENT[:-1])
+    mirror.fail("slow.conda", "stall")
+    with store.fetching([slow, artifact]) as downloads:
+        batches = downloads.arrivals([slow, artifact])
+        assert next(batches) == {artifact}
+        mirror.closed.set()
+        assert list(batches) == [{slow}]
+
+
+def test_stopping_the_downloads_wakes_whoever_waits(store, mirror, artifact):
+    mirror.fail("a.conda", "stall", always=True)
+    with pytest.raises(Cancelled), store.fetching([artifact]) as downloads:
+        threading.Timer(0.1, downloads.stop).start()
+        downloads.wait()
+
+
+def test_threads_ask_a_client_for_its_default_only_once():
+    calls = []
+
+    @_remembered
+    def slow_client():
+        calls.append(time.sleep(0.05))
+        return "https://example.org/simple"
+
+    with ThreadPoolExecutor(8) as threads:
+        answers = set(threads.map(lambda _: slow_client(), range(8)))
+    assert (answers, len(calls)) == ({"https://example.org/simple"}, 1)
 
 
 def test_one_failure_stops_the_rest_without_waiting_for_a_stall(store, mirror, artifact):
