@@ -3,7 +3,6 @@
 import hashlib
 import json
 import os
-import shutil
 import signal
 import subprocess
 import sys
@@ -234,38 +233,3 @@ def test_ctrl_c_leaves_no_process_container_or_tag(envbuild, cache, tags, light_
         time.sleep(0.5)
     assert run("docker", "image", "inspect", image, check=False).returncode
     assert not [path for path in cache.glob("tmp/context-*") if path.is_dir()]
-
-
-@pytest.mark.long
-def test_podman_gives_one_image_digest_twice_and_docker_the_same_files(
-    envbuild, tool, rig_folder, workspace, tags, light_lock, tmp_path
-):
-    env = rig.podman_environment(workspace / "podman", tool("podman").parent)
-    everything = os.environ | env
-    rig.run("podman", "import", rig.base_archive(rig_folder), DEFAULT_BASE, env=everything)
-    first, second = tmp_path / "first", tmp_path / "elsewhere" / "second"
-    first.mkdir()
-    shutil.copy(light_lock, first)
-    try:
-        envbuild("image", *SMALL_STACK, "-t", "one", "--no-cache", cwd=first, env=env, check=True)
-        shutil.copytree(first, second)
-        # Minutes later, from another folder, store and umask.
-        other = env | {"ENVBUILD_CACHE": str(tmp_path / "store")}
-        arguments = ("image", "--locked", "-t", "two", "--no-cache")
-        envbuild(*arguments, cwd=second, env=other, umask=0o077, check=True)
-        one, two = (inspect(name, "podman", env=everything) for name in ("one", "two"))
-        assert (one["Id"], one["Digest"]) == (two["Id"], two["Digest"])
-
-        manifest = ("cat", "/opt/envbuild/share/envbuild/manifest")
-        by_podman = run(
-            "podman", "run", "--rm", "--network", "none", "one", *manifest, env=everything
-        )
-    finally:
-        run("podman", "system", "reset", "--force", env=everything, check=False)
-        shutil.rmtree(tmp_path / "store", ignore_errors=True)
-    image = tags("same")
-    envbuild("lock", "--upgrade", "base", cwd=second, check=True)
-    envbuild("image", "--tag", image, cwd=second, check=True)
-    differing = set(by_podman.stdout.splitlines()) ^ set(inside(image, *manifest).splitlines())
-    # Each engine gave the base an id of its own, which the lock records.
-    assert {line.split()[-1] for line in differing} <= {"share/envbuild/envbuild.lock"}

@@ -1,0 +1,82 @@
+"""Two builds of one lock are the same, whatever the day, folder, store or engine."""
+
+import json
+import os
+import shutil
+import tarfile
+from pathlib import Path
+
+import pytest
+
+from builder.lock.project import DEFAULT_BASE
+from tests.support import engine as rig
+from tests.support.engine import run
+from tests.support.stacks import REFERENCE_STACK
+
+FAKETIME = Path("/usr/lib/x86_64-linux-gnu/faketime/libfaketimeMT.so.1")
+MANIFEST = ("cat", "/opt/envbuild/share/envbuild/manifest")
+
+
+def base_with_a_settable_clock(archive, folder):
+    """Every program in it adds the offset in /etc/faketimerc to the time."""
+    (folder / "ld.so.preload").write_text(f"/usr/lib/{FAKETIME.name}\n")
+    (folder / "faketimerc").write_text("+0\n")
+    with tarfile.open(shutil.copy(archive, folder), "a") as base:
+        base.add(FAKETIME, f"./usr/lib/{FAKETIME.name}")
+        for name in ("ld.so.preload", "faketimerc"):
+            base.add(folder / name, f"./etc/{name}")
+    return folder / archive.name
+
+
+@pytest.fixture
+def podman(tool, rig_folder, workspace, tmp_path):
+    """The variables of a podman whose default base has a settable clock."""
+    rig.require("faketime")
+    env = rig.podman_environment(workspace / "podman", tool("podman").parent)
+    base = base_with_a_settable_clock(rig.base_archive(rig_folder), tmp_path)
+    run("podman", "import", base, DEFAULT_BASE, env=os.environ | env)
+    yield env
+    run("podman", "system", "reset", "--force", env=os.environ | env, check=False)
+    shutil.rmtree(tmp_path / "store", ignore_errors=True)
+
+
+@pytest.mark.long
+def test_podman_gives_one_image_digest_twice_and_docker_the_same_files(
+    envbuild, podman, image, project, tmp_path
+):
+    def ask(*arguments):
+        return run("podman", *arguments, env=os.environ | podman).stdout
+
+    def in_image(*words):
+        return ask("run", "--rm", "--network", "none", *words)
+
+    first, second = tmp_path / "first", tmp_path / "elsewhere" / "second"
+    first.mkdir()
+    shutil.copy(project / "envbuild.lock", first)
+    envbuild("lock", "--upgrade", "base", cwd=first, env=podman, check=True)
+    envbuild(
+        "image", *REFERENCE_STACK, "-t", "one", "--no-cache", cwd=first, env=podman, check=True
+    )
+    [one] = json.loads(ask("image", "inspect", "one"))
+    by_podman, year = in_image("one", *MANIFEST), in_image("one", "date", "+%Y")
+    ask("rmi", "one")
+
+    # Over a year later, for envbuild and for the recipes, from another folder, store and umask.
+    shutil.copytree(first, second)
+    (second / "later").write_text("+400d\n")
+    later = f"--volume={second / 'later'}:/etc/faketimerc:ro"
+    other = podman | {"ENVBUILD_CACHE": str(tmp_path / "store")}
+    # Downloaded today: by then, the mirrors' certificates will have expired.
+    (tmp_path / "store").mkdir()
+    run("cp", "-R", Path(os.environ["ENVBUILD_CACHE"], "files"), tmp_path / "store")
+    other |= {"LD_PRELOAD": str(FAKETIME), "FAKETIME": "+400d", "DONT_FAKE_MONOTONIC": "1"}
+    arguments = ("image", "--locked", "-t", "two", "--no-cache", f"--engine-arg={later}")
+    envbuild(*arguments, cwd=second, env=other, umask=0o077, check=True)
+    [two] = json.loads(ask("image", "inspect", "two"))
+
+    assert in_image(later, "two", "date", "+%Y") > year
+    assert (one["Id"], one["Digest"]) == (two["Id"], two["Digest"])
+    by_docker = run("docker", "run", "--rm", "--network", "none", image, *MANIFEST).stdout
+    differing = set(by_podman.splitlines()) ^ set(by_docker.splitlines())
+    # Each engine has a base of its own, which the lock records.
+    assert {line.split()[-1] for line in differing} <= {"share/envbuild/envbuild.lock"}
