@@ -91,7 +91,7 @@ def probe_libraries(access: Access, python: Python | None) -> Libraries:
 
 
 def _search_cudart(access: Access) -> tuple[str, ...]:
-    """As bitsandbytes before 0.43 does: conda, LD_LIBRARY_PATH, other variables, /usr/local."""
+    """As an old bitsandbytes does: conda, LD_LIBRARY_PATH, other variables, /usr/local."""
     conda = access.env.get("CONDA_PREFIX")
     others = [name for name, value in access.env.items() if "/" in value and name != "PATH"]
     folders = [

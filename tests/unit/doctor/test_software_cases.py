@@ -1,7 +1,10 @@
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
+from builder import yamlfile
+from builder.diagnose.doctor import limits
 from builder.machine.access import Output
 from builder.machine.packages import Libraries
 from builder.machine.python import Torch
@@ -181,19 +184,59 @@ def test_libstdcxx_against_gcc_11_and_the_environment(examine, loaded, own, faul
 
 
 @pytest.mark.parametrize(
+    ("gcc", "symbols", "upgrade"),
+    [
+        ("9.2.0", 27, "9.2"),
+        ("10.4.0", 28, "9.3"),
+        ("13.1.0", 31, "13.1"),
+        ("13.4.0", 32, "13.2"),
+        ("16.2.0", 36, "16.2"),
+    ],
+)
+def test_a_gcc_needs_the_libstdcxx_that_came_with_it(examine, gcc, symbols, upgrade):
+    def findings(number):
+        libraries = Libraries(*[f"/lib/libstdc++.so.6.0.{number}"] * 2)
+        return examine(workstation(gcc=gcc), python=python_with(), libraries=libraries)
+
+    assert "libstdcxx-too-old" not in findings(symbols)
+    assert findings(symbols - 1)["libstdcxx-too-old"].fix[0].endswith(f"libstdcxx-ng>={upgrade}'")
+
+
+def test_every_limit_names_its_source():
+    entries = yamlfile.load(Path(limits.__file__).with_suffix(".yaml")).mapping().values()
+    assert entries and all("source" in entry.mapping() for entry in entries)
+
+
+@pytest.mark.parametrize(
     ("version", "builds", "cudart", "words"),
     [
-        ("0.41.1", ("124",), (), "none of them has it"),
-        ("0.41.1", ("124",), ("/usr/lib/libcudart.so.11.5.117",), "11.5.117"),
-        ("0.41.1", ("124",), ("/usr/lib/libcudart.so.12.4.127",), None),
+        ("0.39.1", ("124",), (), "none of them has it"),
+        ("0.40.0.post4", ("124",), ("/usr/lib/libcudart.so.11.5.117",), "11.5.117"),
+        ("0.39.1", ("124",), ("/usr/lib/libcudart.so.12.4.127",), None),
+        ("0.39.1", ("121",), ("/usr/lib/libcudart.so.12.1.105",), None),
+        ("0.39.1", ("121",), ("/usr/lib/libcudart.so.12.2.140",), "no binary for /usr/lib/"),
+        ("0.40.1", ("124",), (), None),
+        ("0.42.0", ("124",), ("/usr/lib/libcudart.so.11.5.117",), None),
         ("0.43.0", ("118", "121"), (), "no binary for torch's CUDA 12.4"),
         ("0.45.0", ("124",), (), None),
+        ("0.49.2", ("121", "126"), (), "no binary for torch's CUDA 12.4"),
+        ("0.50.0", ("121", "126"), (), None),
+        ("0.50.0", ("118", "130"), (), "no binary for torch's CUDA 12.4"),
     ],
 )
 def test_bitsandbytes(examine, version, builds, cudart, words):
     libraries = Libraries(bitsandbytes_builds=builds, bitsandbytes_cudart=cudart)
     findings = examine(workstation(), python=python_with(bitsandbytes=version), libraries=libraries)
     assert words in findings["cuda-library-missing"].message if words else findings == {}
+
+
+def test_a_wrong_override_of_bitsandbytes_is_unset(examine):
+    findings = examine(
+        workstation(BNB_CUDA_VERSION="122"),
+        python=python_with(bitsandbytes="0.50.0"),
+        libraries=Libraries(bitsandbytes_builds=("121", "124")),
+    )
+    assert findings["cuda-library-missing"].fix == ("unset BNB_CUDA_VERSION",)
 
 
 def test_paths_stay_text_in_a_fix(examine):

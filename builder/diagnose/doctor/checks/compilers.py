@@ -4,16 +4,13 @@ import shlex
 
 from builder.diagnose.doctor import facts, remedies
 from builder.diagnose.doctor.checks import Results, Skipped
+from builder.diagnose.doctor.limits import load_limits
 from builder.diagnose.finding import Finding
 from builder.machine.survey import Machine
 from builder.machine.toolkits import Compiler
 from builder.matrix import rules, versions
 from builder.matrix.problem import Problem
 from builder.matrix.table import Matrix
-
-# From these glibc versions on, math.h clashes with math_functions.h of the CUDA versions beside
-# them (NVIDIA/cuda-samples#378, and those headers).
-_MATH_CLASHES = ((">=2.41", "<13.0"), (">=2.42", "<13.2"))
 
 
 def _gcc_problem(machine: Machine, matrix: Matrix, gcc: str, for_nvcc: bool) -> Problem | None:
@@ -80,7 +77,8 @@ def compilers_fit(machine: Machine, matrix: Matrix) -> Results:
 
 def system_headers_fit(machine: Machine, matrix: Matrix) -> Results:
     nvcc, glibc = facts.nvcc_version(machine), machine.build.glibc_headers
-    if any(versions.within(glibc, a) and versions.within(nvcc, b) for a, b in _MATH_CLASHES):
+    clashes = load_limits().math_clashes
+    if any(versions.within(glibc, a) and versions.within(nvcc, b) for a, b in clashes):
         yield Finding(
             cause="glibc-too-new",
             message=f"The math.h of glibc {glibc} clashes with the headers of CUDA {nvcc}, "

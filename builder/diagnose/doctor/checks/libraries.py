@@ -6,25 +6,11 @@ from pathlib import PurePosixPath
 
 from builder.diagnose.doctor import facts, remedies
 from builder.diagnose.doctor.checks import Results
+from builder.diagnose.doctor.limits import load_limits
 from builder.diagnose.finding import Finding
 from builder.machine.survey import Machine
 from builder.matrix import versions
 from builder.matrix.table import Matrix
-
-# The GLIBCXX_3.4.N that came with each GCC, from "ABI Policy and Guidelines" in libstdc++'s manual.
-_GLIBCXX_OF_GCC = {
-    5: 21,
-    6: 22,
-    7: 23,
-    8: 25,
-    9: 26,
-    10: 28,
-    11: 29,
-    12: 30,
-    13: 31,
-    14: 33,
-    15: 34,
-}
 
 
 def _glibcxx(path: str | None) -> int | None:
@@ -51,11 +37,12 @@ def libstdcxx_is_new_enough(machine: Machine, matrix: Matrix) -> Results:
     # Red Hat's toolsets link what is new statically.
     if not (cxx and cxx.family == "gcc" and machine.python.torch) or "/opt/rh/" in cxx.path:
         return
-    major = next(iter(versions.key(cxx.version or "")), 0)
-    needed = _GLIBCXX_OF_GCC.get(min(major, max(_GLIBCXX_OF_GCC)), 0)
+    symbols = load_limits().glibcxx_since_gcc.items()
+    reached = [(n, gcc) for gcc, n in symbols if not versions.older(cxx.version or "0", gcc)]
+    needed, since = max(reached, default=(0, ""))
     if needed > loaded:
         prefix = machine.python.prefix
-        upgrade = ["conda", "install", "-p", prefix, "-c", "conda-forge", f"libstdcxx-ng>={major}"]
+        upgrade = ["conda", "install", "-p", prefix, "-c", "conda-forge", f"libstdcxx-ng>={since}"]
         yield Finding(
             cause="libstdcxx-too-old",
             severity="warning",
@@ -70,33 +57,45 @@ def bitsandbytes_finds_cuda(machine: Machine, matrix: Matrix) -> Results:
     version, torch = facts.installed(machine, "bitsandbytes"), facts.cuda_torch(machine)
     if not (version and torch and torch.cuda):
         return
-    if fault := _bitsandbytes_fault(machine, version, torch.cuda):
+    limits, builds = load_limits(), machine.libraries.bitsandbytes_builds
+    any_minor = not versions.older(version, limits.bitsandbytes_any_minor)
+    fix, advice = remedies.pip(machine, "install", "--upgrade", "--no-deps", "bitsandbytes"), ""
+    if versions.older(version, limits.bitsandbytes_follows_torch):
+        fault = _fault_in_search(machine, torch.cuda)
+        advice = f"From {limits.bitsandbytes_follows_torch} on, it goes by torch's CUDA."
+    elif override := machine.env.get("BNB_CUDA_VERSION"):
+        fault = _lacks_binary(builds, override, f"BNB_CUDA_VERSION={override}")
+        fix = "unset BNB_CUDA_VERSION"
+    elif any_minor and any(build[:-1] == versions.major(torch.cuda) for build in builds):
+        return
+    else:
+        fault = _lacks_binary(builds, torch.cuda, f"torch's CUDA {torch.cuda}")
+    if fault:
         yield Finding(
             cause="cuda-library-missing",
             severity="warning",
             message=f"bitsandbytes {version} {fault}",
-            advice="From 0.43 on, it uses the runtime that torch has loaded.",
-            fix=(remedies.pip(machine, "install", "--upgrade", "--no-deps", "bitsandbytes"),),
+            advice=advice,
+            fix=(fix,),
         )
 
 
-def _bitsandbytes_fault(machine: Machine, version: str, cuda: str) -> str | None:
-    found, builds = machine.libraries.bitsandbytes_cudart, machine.libraries.bitsandbytes_builds
-    override = machine.env.get("BNB_CUDA_VERSION")
-    wanted = override or cuda.replace(".", "")
-    # Only the older releases are known to insist on the same minor version.
-    exact = bool(override) or versions.older(version, "0.49")
-    if builds and not any(b == wanted or (not exact and b[:2] == wanted[:2]) for b in builds):
-        asked = f"BNB_CUDA_VERSION={override}" if override else f"torch's CUDA {cuda}"
-        return f"has no binary for {asked}: it has {', '.join(builds)}."
-    if not versions.older(version, "0.43"):
+def _lacks_binary(builds: tuple[str, ...], cuda: str, asked: str) -> str | None:
+    if not builds or cuda.replace(".", "") in builds:
         return None
-    if not found:
+    return f"has no binary for {asked}: it has {', '.join(builds)}."
+
+
+def _fault_in_search(machine: Machine, cuda: str) -> str | None:
+    """For a release that takes the binary of whichever libcudart it finds."""
+    if not (found := machine.libraries.bitsandbytes_cudart):
         return (
             "looks for libcudart.so in CONDA_PREFIX/lib, LD_LIBRARY_PATH and "
             "/usr/local/cuda/lib64, and none of them has it."
         )
-    major = re.search(r"\.so\.(\d+)", found[0])
-    if major and major[1] != versions.major(cuda):
+    number = found[0].partition("libcudart.so.")[2]
+    if number and versions.major(number) != versions.major(cuda):
         return f"finds {found[0]}, but torch is built for CUDA {cuda}."
-    return None
+    # Every CUDA 11 has a libcudart.so.11.0, so only a whole number tells the minor version.
+    runtime = versions.minor(number) if len(versions.key(number)) > 2 else cuda
+    return _lacks_binary(machine.libraries.bitsandbytes_builds, runtime, found[0])

@@ -2,13 +2,13 @@
 
 from builder.diagnose.doctor import facts
 from builder.diagnose.doctor.checks import Results, Skipped
+from builder.diagnose.doctor.limits import load_limits
 from builder.diagnose.finding import Finding
 from builder.machine.survey import Machine
 from builder.matrix import profilers, versions
 from builder.matrix.problem import Problem
 from builder.matrix.table import Matrix
 
-_FIRST_DRIVER_WITH_PERFMON = "565"
 _MOST_PARANOID_FOR_SAMPLING = 2
 
 
@@ -46,7 +46,8 @@ def counters_are_readable(machine: Machine, matrix: Matrix) -> Results:
         reason = "/proc/driver/nvidia/params does not show it"
         yield Skipped("gpu-counters", "under WSL, Windows decides" if host.wsl else reason)
         return
-    perfmon = host.perfmon and not versions.older(driver.version or "0", _FIRST_DRIVER_WITH_PERFMON)
+    first = load_limits().perfmon_driver
+    perfmon = host.perfmon and not versions.older(driver.version or "0", first)
     # Root on the host is not root in the image's container.
     if not driver.counters_restricted or ((host.sys_admin or perfmon) and not machine.image):
         return
