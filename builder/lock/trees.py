@@ -1,6 +1,5 @@
-"""The files of a locked git source, kept in the store."""
+"""The files of a commit, checked out once in the store for locks, toolchains and builds alike."""
 
-import hashlib
 from pathlib import Path
 
 from builder.lock.model import Source
@@ -10,12 +9,15 @@ from builder.store.locks import exclusive
 from builder.store.store import Store
 
 
-def source_tree(source: Source, store: Store, reporter: Reporter = SILENT) -> Path:
-    assert source.git and source.commit
-    name = hashlib.sha256(f"{source.git} {source.commit}".encode()).hexdigest()[:32]
-    tree = store.folder("unpacked") / "trees" / name
-    tree.parent.mkdir(exist_ok=True)
+def commit_tree(url: str, commit: str, store: Store, reporter: Reporter = SILENT) -> Path:
+    """To be read only. The commit alone names it, since that fixes the submodules too."""
+    tree = store.folder("sources") / commit
     with exclusive(tree.with_suffix(".lock")):
         if not tree.exists():
-            git.checkout(source.git, source.commit, tree, store, reporter)
+            git.checkout(url, commit, tree, store, reporter)
     return tree
+
+
+def source_tree(source: Source, store: Store, reporter: Reporter = SILENT) -> Path:
+    assert source.git and source.commit
+    return commit_tree(source.git, source.commit, store, reporter)

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from builder.errors import InputError
+from builder.lock.trees import commit_tree
 from builder.progress import Reporter
 from builder.secrets import redact, without_login
 from builder.source.origin import BUILD_FILES, Archive, Folder, Origin, Release, Repository
@@ -184,10 +185,7 @@ def _folder(project: Path, reporter: Reporter) -> Tree:
 
 def _repository(origin: Repository, store: Store, reporter: Reporter) -> Tree:
     commit = git.resolve_ref(origin.url, origin.ref, store.settings)
-    root = store.folder("sources") / commit
-    with exclusive(root.with_suffix(".lock")):
-        if not root.exists():
-            git.checkout(origin.url, commit, root, store, reporter)
+    root = commit_tree(origin.url, commit, store, reporter)
     label = f"{redact(without_login(origin.url))} at {commit[:12]}"
     return Tree(root, tuple(sorted(_walked(root))), commit, label, "", version_in(origin.ref))
 

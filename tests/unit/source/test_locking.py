@@ -7,6 +7,7 @@ import pytest
 from builder.errors import InputError
 from builder.lock.model import Base, Lock
 from builder.lock.project import load_project
+from builder.lock.trees import source_tree
 from builder.matrix.load import load_matrix
 from builder.matrix.resolve import require_stack
 from builder.progress import SILENT
@@ -47,6 +48,13 @@ def test_a_branch_stays_at_its_locked_commit(lock, tmp_path):
     (source,) = lock(entry + "    debug: true", previous)[0].sources
     assert (source.name, source.commit) == ("real-name", first)
     assert lock(entry)[0].sources[0].commit == second
+
+
+def test_locking_and_building_share_one_checkout(lock, tmp_path):
+    commit(tmp_path / "ops", {"setup.py": ""})
+    (source,) = lock(f"extensions: ['git+file://{tmp_path}/ops']")[0].sources
+    tree = source_tree(source, Store(load_settings()))
+    assert list((tmp_path / "cache").rglob("setup.py")) == [tree / "setup.py"]
 
 
 def test_a_folder_is_built_again_when_it_or_the_gpus_change(lock, tmp_path):
