@@ -13,7 +13,7 @@ from builder.lock.project import Project
 from builder.lock.wishes import Builds
 from builder.matrix.stack import Stack
 from builder.progress import Reporter
-from builder.secrets import without_login
+from builder.secrets import redact, without_login
 from builder.source.arguments import recipe_arguments
 from builder.source.needs import Needs, name_of, needs, project_name
 from builder.source.options import BuildOptions, parse_apex, parse_extension
@@ -44,8 +44,8 @@ class Wish:
 
     @property
     def identity(self) -> list[str]:
-        """What chooses the commit or the file."""
-        return [self.kind, self.text, self.ref]
+        """What chooses the commit or the file, masked as it is in a lock's inputs."""
+        return [self.kind, redact(self.text), self.ref]
 
 
 @dataclass(frozen=True)

@@ -50,6 +50,18 @@ def test_a_branch_stays_at_its_locked_commit(lock, tmp_path):
     assert lock(entry)[0].sources[0].commit == second
 
 
+@pytest.mark.parametrize("host", ["ssh://git@example.invalid", "https://me:pw@example.invalid"])
+def test_a_branch_behind_a_login_stays_too(lock, tmp_path, monkeypatch, host):
+    mirrors = (f"{each}/=file://{tmp_path}/" for each in (host, "https://example.invalid"))
+    monkeypatch.setenv("ENVBUILD_MIRROR_GIT", " ".join(mirrors))
+    first = commit(tmp_path / "ops", {"setup.py": ""})
+    entry = f"extensions: ['git+{host}/ops@main']"
+    previous, _ = lock(entry)
+    commit(tmp_path / "ops", {"a.cu": ""})
+    assert lock(entry, previous)[0].sources[0].commit == first
+    assert "me:pw" not in repr(previous)
+
+
 def test_locking_and_building_share_one_checkout(lock, tmp_path):
     commit(tmp_path / "ops", {"setup.py": ""})
     (source,) = lock(f"extensions: ['git+file://{tmp_path}/ops']")[0].sources
