@@ -94,12 +94,17 @@ class Matrix:
         return None
 
     def pins(self, stack: Stack) -> tuple[Pin, ...]:
+        return self.pins_for(stack.torch, stack.python, stack.nsys)
+
+    def pins_for(
+        self, torch: str | None, python: str | None = None, nsys: str | None = None
+    ) -> tuple[Pin, ...]:
         return tuple(
             pin
             for pin in self.pin_rows
-            if versions.within(stack.torch, pin.torch)
-            and versions.within(stack.python, pin.python)
-            and versions.within(stack.nsys, pin.nsys)
+            if versions.within(torch, pin.torch)
+            and versions.within(python, pin.python)
+            and versions.within(nsys, pin.nsys)
         )
 
     def installed_gcc(self, gcc: str) -> str | None:

@@ -5,10 +5,11 @@ import zipfile
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from email.parser import BytesHeaderParser
+from itertools import filterfalse
 from pathlib import Path
 
 from packaging.markers import default_environment
-from packaging.requirements import Requirement
+from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from builder.errors import EnvbuildError
@@ -16,6 +17,7 @@ from builder.lock.distributions import distribution
 from builder.lock.uv import EVERY_PACKAGE, NoSolutionError, Solver
 from builder.machine.python import Python
 from builder.matrix import versions
+from builder.matrix.table import Matrix
 from builder.source.needs import name_of
 from builder.source.packages import TORCH
 from builder.source.workbench import Workbench
@@ -32,11 +34,6 @@ class Dependencies:
     glibc: str
     bench: Workbench
     torch: str | None  # the release whose pins hold
-
-    def pins(self) -> list[str]:
-        rows = self.bench.matrix.pin_rows
-        held = [row for row in rows if row.torch and versions.within(self.torch, row.torch)]
-        return [row.requirement for row in held if name_of(row.requirement) in _BUILD_PINS]
 
     def unmet(self, requirements: Iterable[str]) -> list[str]:
         here = {
@@ -56,8 +53,8 @@ class Dependencies:
 
     def for_build(self, requirements: Sequence[str], imports_wheel: bool = True) -> list[Path]:
         """What to put in front of the environment's own packages while building."""
-        names = set(map(name_of, requirements))
-        wanted = [*requirements, *(pin for pin in self.pins() if name_of(pin) in names)]
+        names, pins = set(map(name_of, requirements)), build_pins(self.bench.matrix, self.torch)
+        wanted = [*requirements, *(pin for pin in pins if name_of(pin) in names)]
         lacking = set(map(name_of, self.unmet(wanted)))
         setuptools = self.python.distributions.get("setuptools", "0")
         if not imports_wheel and lacking == {"wheel"}:
@@ -65,7 +62,12 @@ class Dependencies:
         return self._wheels([line for line in wanted if name_of(line) in lacking])
 
     def for_import(self, wheel: Path) -> list[Path]:
-        lacking = self.unmet(requirements_of(wheel))
+        declared = requirements_of(wheel)
+        for line in filterfalse(_is_valid, declared):
+            self.bench.reporter.warn(
+                f"{wheel.name} needs {line!r}, which is no valid requirement. Install it yourself."
+            )
+        lacking = self.unmet(filter(_is_valid, declared))
         for line in lacking:
             if name_of(line) == TORCH and self.python.torch:
                 raise EnvbuildError(
@@ -79,8 +81,10 @@ class Dependencies:
             return []
         installed, store = self.python.distributions, self.bench.store
         own = [f"{TORCH}=={self.torch}"] if self.torch and self.python.torch else []
-        solver = Solver(store, self.python.version, self.glibc, constraints=[*self.pins(), *own])
-        preferred = [f"{name}=={version}" for name, version in installed.items() if version]
+        constraints = [*build_pins(self.bench.matrix, self.torch), *own]
+        solver = Solver(store, self.python.version, self.glibc, constraints=constraints)
+        # A distribution's own packages have versions such as 0.23ubuntu1, which uv refuses.
+        preferred = list(filter(_is_valid, map("==".join, installed.items())))
         try:
             pins = solver.solve(requirements, preferred, EVERY_PACKAGE)
         except NoSolutionError as error:
@@ -100,11 +104,25 @@ class Dependencies:
         return [store.path(file) for file in files]
 
 
+def build_pins(matrix: Matrix, torch: str | None) -> list[str]:
+    """The limits that this torch puts on the packages that a build imports."""
+    held = (pin.requirement for pin in matrix.pins_for(torch) if pin.torch)
+    return [line for line in held if name_of(line) in _BUILD_PINS]
+
+
 def requirements_of(wheel: Path) -> list[str]:
     with zipfile.ZipFile(wheel) as archive:
         name = next(n for n in archive.namelist() if re.fullmatch(r"[^/]+\.dist-info/METADATA", n))
         headers = BytesHeaderParser().parsebytes(archive.read(name))
     return [str(line) for line in headers.get_all("Requires-Dist", [])]
+
+
+def _is_valid(line: str) -> bool:
+    try:
+        Requirement(line)
+    except InvalidRequirement:
+        return False
+    return True
 
 
 def _is_installed(pin: str, installed: Mapping[str, str]) -> bool:

@@ -12,6 +12,7 @@ from builder.matrix import versions
 from builder.matrix.stack import Stack
 from builder.progress import format_size
 from builder.source.compilers import store_for
+from builder.source.dependencies import build_pins
 from builder.source.extension import Destination
 from builder.source.job import Job, Place, make_job
 from builder.source.local import Local
@@ -147,13 +148,7 @@ def _build_needs(accepted: Accepted, tree: Tree, env: dict[str, str]) -> list[st
         *os.environ,
     }:
         found += of_version("blas_by_version")
-    rows = accepted.bench.matrix.pin_rows
-    pins = [
-        row.requirement
-        for row in rows
-        if row.torch and versions.within(accepted.release, row.torch)
-    ]
-    return found + [pin for pin in pins if pin.startswith(("numpy", "setuptools"))]
+    return found + build_pins(accepted.bench.matrix, accepted.release)
 
 
 def _require_room(job: Job, place: Place, order: TorchOrder, bench: Workbench) -> None:

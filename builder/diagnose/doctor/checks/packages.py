@@ -10,7 +10,6 @@ from builder.diagnose.doctor.checks import Results
 from builder.diagnose.finding import Finding
 from builder.machine.survey import Machine
 from builder.matrix import versions
-from builder.matrix.rows import Pin
 from builder.matrix.table import Matrix
 
 _CAUSES = {
@@ -29,12 +28,15 @@ _PROTOBUF_FAULTS = {
 
 def pins_hold(machine: Machine, matrix: Matrix) -> Results:
     """The matrix's version limits, for the faults that no trial would show."""
-    for pin in matrix.pin_rows:
+    if machine.python is None:
+        return
+    nsys = next((tool.version for tool in machine.profilers if tool.tool == "nsys"), None)
+    for pin in matrix.pins_for(facts.torch_release(machine), machine.python.version, nsys):
         requirement = Requirement(pin.requirement)
         name, version = requirement.name, facts.installed(machine, requirement.name)
         of_tensorboard = "tensorboard" in pin.reason
         tried = facts.trial_error(machine, name) is not None or of_tensorboard
-        if not version or (tried and name != "pillow") or not _applies(pin, machine):
+        if not version or (tried and name != "pillow"):
             continue
         unused = of_tensorboard and not facts.installed(machine, "tensorboard")
         with suppress(InvalidVersion):
@@ -45,16 +47,6 @@ def pins_hold(machine: Machine, matrix: Matrix) -> Results:
                     message=f"{name} {version} is too new: {pin.reason}.",
                     fix=(remedies.pip(machine, "install", pin.requirement),),
                 )
-
-
-def _applies(pin: Pin, machine: Machine) -> bool:
-    nsys = next((tool.version for tool in machine.profilers if tool.tool == "nsys"), None)
-    return (
-        machine.python is not None
-        and versions.within(facts.torch_release(machine), pin.torch)
-        and versions.within(machine.python.version, pin.python)
-        and versions.within(nsys, pin.nsys)
-    )
 
 
 def numpy_suits_torch(machine: Machine, matrix: Matrix) -> Results:

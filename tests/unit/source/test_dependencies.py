@@ -1,0 +1,57 @@
+"""What a Python lacks, solved by uv against an index in a folder."""
+
+import zipfile
+from unittest.mock import Mock
+
+import pytest
+
+from builder.machine.python import Python
+from builder.matrix.load import load_matrix
+from builder.progress import SILENT
+from builder.source.dependencies import Dependencies, build_pins
+from builder.source.workbench import Invocation, Workbench
+from builder.store.settings import load_settings
+from builder.store.store import Store
+from tests.support.mirror import Mirror
+
+
+def wheel(folder, name, *requirements):
+    path = folder / f"{name}-1.0-py3-none-any.whl"
+    needs = "".join(f"Requires-Dist: {line}\n" for line in requirements)
+    with zipfile.ZipFile(path, "w") as archive:
+        metadata = f"Metadata-Version: 2.1\nName: {name}\nVersion: 1.0\n{needs}"
+        archive.writestr(f"{name}-1.0.dist-info/METADATA", metadata)
+    return path
+
+
+@pytest.fixture
+def dependencies(cli, tmp_path, monkeypatch):
+    def make(installed):
+        reporter = Mock(wraps=SILENT)
+        bench = Workbench(Store(load_settings()), load_matrix(), reporter, Invocation("ext"))
+        return Dependencies(
+            Python("python", "3.11.7", distributions=installed), "2.28", bench, None
+        )
+
+    with Mirror(tmp_path / "index") as mirror:
+        helper = wheel(tmp_path, "helper")
+        mirror.put(f"helper/{helper.name}", helper.read_bytes())
+        monkeypatch.setenv("ENVBUILD_MIRROR_PYPI", mirror.url)
+        yield make
+
+
+def test_a_system_package_with_an_odd_version_does_not_stop_the_solve(dependencies):
+    (found,) = dependencies({"distro-info": "0.23ubuntu1"}).for_build(["helper"])
+    assert found.name == "helper-1.0-py3-none-any.whl"
+
+
+def test_a_requirement_that_only_old_tools_read_is_a_warning(dependencies, tmp_path):
+    solver = dependencies({})
+    (found,) = solver.for_import(wheel(tmp_path, "ops", "numpy (>=1.19.*)", "helper"))
+    assert found.name == "helper-1.0-py3-none-any.whl"
+    assert "numpy (>=1.19.*)" in solver.bench.reporter.warn.call_args.args[0]
+
+
+def test_a_build_is_held_only_to_what_it_imports():
+    assert build_pins(load_matrix(), "1.13.1") == ["numpy<2", "setuptools<70"]
+    assert build_pins(load_matrix(), None) == []
