@@ -1,6 +1,7 @@
 """The user's Python: which one it is, and which torch it has."""
 
 import json
+import os
 import sys
 from collections.abc import Mapping
 from contextlib import suppress
@@ -84,8 +85,9 @@ def find_python(interpreter: str | Path | None = None, access: Access = LOCAL) -
 
 
 def _named_python(name: str, access: Access) -> str:
-    if access.is_local:
-        name = str(Path(name).expanduser().absolute()) if "/" in name else name
+    if access.is_local and "/" in name:
+        # Path.expanduser raises for an unknown user.
+        name = str(Path(os.path.expanduser(name)).absolute())  # noqa: PTH111
     folder = str(Path(name).absolute()) if access.is_local else name
     for place in (name, f"{folder}/bin/python", f"{folder}/current/python/bin/python"):
         if found := access.which(place):

@@ -131,7 +131,7 @@ _LIMIT = _Row(
 _PIN = _Row(
     {
         **dict.fromkeys(["torch", "python", "nsys"], values.RANGE),
-        "requirement": values.REQUIREMENT,
+        "requirement": values.requirement,
         "install": Node.switch,
         "reason": values.TEXT,
         "source": values.TEXT,

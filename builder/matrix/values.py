@@ -52,4 +52,17 @@ SHA256 = _matching("[0-9a-f]{64}", "a sha256 of 64 lower-case hex digits")
 COMMIT = _matching("[0-9a-f]{40}", "a commit of 40 lower-case hex digits")
 DATE = _matching(r"\d{4}-\d\d-\d\d", "a date such as 2025-04-11")
 FILE = _matching(r"\w[\w.+-]*(/\w[\w.+-]*)*", "a relative path, with no host")
-REQUIREMENT = _matching(r"\w[\w.-]* ?[<>=!~][\w<>=!~.,* ]+", "a constraint such as numpy<2")
+_CONSTRAINT = _matching(r"\w[\w.-]* ?[<>=!~][\w<>=!~.,* ]+", "a constraint such as numpy<2")
+_PLAIN_CONSTRAINT = re.compile(rf"[a-z]+[<>]=?{_DOTTED}", re.ASCII)
+
+
+def requirement(node: Node) -> str:
+    text = _CONSTRAINT(node)
+    if not _PLAIN_CONSTRAINT.fullmatch(text):  # the shipped rows are spared this slow import
+        from packaging.requirements import InvalidRequirement, Requirement
+
+        try:
+            Requirement(text)
+        except InvalidRequirement:
+            raise node.error(f"expected a constraint such as numpy<2, not {text[:80]!r}.") from None
+    return text

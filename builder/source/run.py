@@ -98,7 +98,7 @@ def _volume(typed: str) -> str:
     host, _, rest = typed.partition(":")
     if rest and "/" not in host and not host.startswith((".", "~")) and not Path(host).exists():
         return typed  # a named volume
-    path = Path(host).expanduser().resolve()
+    path = Path(os.path.realpath(os.path.expanduser(host)))  # noqa: PTH111
     if not host or not path.exists():
         raise InputError(f"cannot mount {host!r}: it does not exist.", "Write HOST[:PATH][:ro].")
     return ":".join(filter(None, [str(path), "" if rest.startswith("/") else str(path), rest]))

@@ -45,6 +45,7 @@ parse_options() {
         ;;
       --mode)
         [[ -n $MODE ]] || stop 2 "unknown option '$1'." "$(usage)"
+        (($# > 1)) || stop 2 "--mode needs a value." "$(usage)"
         MODE=$2
         shift
         ;;

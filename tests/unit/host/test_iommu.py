@@ -225,3 +225,8 @@ def test_a_machine_without_grub_is_told_what_to_do(root):
 def test_the_printed_script_carries_the_mode(cli):
     script = cli("host", "iommu", "--mode", "off", "--print").stdout
     assert "\nMODE=off\n" in script and "BASH_SOURCE" not in script
+
+
+def test_the_printed_script_says_that_a_mode_is_missing(root):
+    done = root.script("iommu", "--mode")
+    assert done.returncode == 2 and "--mode needs a value" in done.stderr

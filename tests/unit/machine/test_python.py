@@ -105,7 +105,7 @@ def test_the_environment_that_pipx_made_is_passed_over(tmp_path, monkeypatch):
     assert find_python(access=access) == str(users)
 
 
-@pytest.mark.parametrize("name", ["/no/such/python", "/bin/true", "/bin/false", ""])
+@pytest.mark.parametrize("name", ["/no/such/python", "/bin/true", "/bin/false", "", "~no-user/a"])
 def test_what_is_not_a_python_is_refused(tmp_path, monkeypatch, name):
     monkeypatch.chdir(tmp_path)
     with pytest.raises(InputError, match="Python"):

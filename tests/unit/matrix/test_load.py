@@ -78,6 +78,7 @@ def test_files_beat_the_variable(merged, tmp_path, monkeypatch):
         ("torch: {2.6: {releases: {2.6.0: {pythons: []}}}}", "at least one"),
         ("defaults: {sysroots: []}", "at least one"),
         ("pins: {x: {requirement: '-e .', reason: r, source: s}}", "constraint such as"),
+        ("pins: {x: {requirement: numpy=2, reason: r, source: s}}", "constraint such as"),
         ("publish: [{cuda: new}]", "not a version of CUDA"),
         ("format: 2\nplanets: 9", "reads format 1"),
     ],

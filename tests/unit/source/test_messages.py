@@ -106,6 +106,7 @@ def test_a_failed_proof_names_the_check_and_an_undeclared_import(tmp_path):
         ["torch", "--ref", "v2.6.0", "--device-asserts", "--cpu-only"],
         ["run", "--gpu", "A100"],
         ["run", "--volume", "/data", "--", "ls"],
+        ["run", "--image", "a", "--volume", "~no-user/data", "--", "ls"],
     ],
 )
 def test_a_wrong_call_exits_2(cli, words):
