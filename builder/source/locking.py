@@ -28,7 +28,15 @@ from builder.source.origin import (
     parse_origin,
 )
 from builder.source.packages import APEX, package, section
-from builder.source.tree import Tree, obtain, unpack, version_in, version_variables
+from builder.source.tree import (
+    Tree,
+    download,
+    obtain,
+    subdirectory_of,
+    unpack,
+    version_in,
+    version_variables,
+)
 from builder.store import git
 from builder.store.store import Store
 from builder.yamlfile import Node
@@ -137,12 +145,12 @@ class SourceLocker:
         elif isinstance(origin, Release):
             file = find_sdist(origin.requirement, f"{stack.python}.99", store, self.reporter)
         elif isinstance(origin, Archive) and origin.url:
-            file = store.add("url", origin.url, self.reporter)
+            file = download(origin, store, self.reporter)
         else:
             raise InputError(f"a lock cannot name the file {wish.text}.", "Unpack it, or serve it.")
-        return replace(source, file=file), replace(
-            unpack(store.path(file), store), subdirectory=inside
-        )
+        tree = unpack(store.path(file), store)
+        tree = replace(tree, subdirectory=inside or subdirectory_of(origin))
+        return replace(source, file=file), tree
 
     def _checkout(
         self, origin: Repository, wish: Wish, stack: Stack, earlier: Source | None

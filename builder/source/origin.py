@@ -36,6 +36,8 @@ class Folder:
 class Archive:
     path: Path | None
     url: str | None = None
+    subdirectory: str = ""
+    sha256: str = ""
 
     @property
     def name(self) -> str:
@@ -122,12 +124,13 @@ def _local(text: str, base: Path, is_path: bool) -> Folder | Archive | None:
 
 def _remote(text: str, base: Path) -> Repository | Archive:
     url, _, fragment = text.removeprefix("git+").partition("#")
+    stated = {key: values[0] for key, values in parse_qs(fragment).items()}
+    folder = subdirectory(stated.get("subdirectory", ""))
     if _ARCHIVE.search(url.partition("?")[0]) and not text.startswith("git+"):
-        return Archive(None, url)
+        return Archive(None, url, folder, stated.get("sha256", "").lower())
     host = found[0] if (found := _HOST.match(url)) else ""
     path, _, ref = url.removeprefix(host).partition("@")
-    folder = parse_qs(fragment).get("subdirectory", [""])[0]
-    return Repository(host + path if host else str(base / path), ref, subdirectory(folder))
+    return Repository(host + path if host else str(base / path), ref, folder)
 
 
 def _release(text: str) -> Release:

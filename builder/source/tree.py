@@ -9,14 +9,14 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from builder.errors import InputError
+from builder.errors import EnvbuildError, InputError
 from builder.lock.trees import commit_tree
 from builder.progress import Reporter
 from builder.secrets import redact, without_login
 from builder.source.origin import BUILD_FILES, Archive, Folder, Origin, Release, Repository
 from builder.store import git
 from builder.store.archives import extract
-from builder.store.artifact import hash_file
+from builder.store.artifact import Artifact, hash_file
 from builder.store.locks import exclusive
 from builder.store.store import Store
 
@@ -60,7 +60,8 @@ def obtain(
         tree = _repository(origin, store, reporter)
         tree = replace(tree, subdirectory=subdirectory or origin.subdirectory)
     else:
-        tree = replace(_archive(origin, python, store, reporter), subdirectory=subdirectory)
+        tree = _archive(origin, python, store, reporter)
+        tree = replace(tree, subdirectory=subdirectory or subdirectory_of(origin))
     if not _is_project(tree.project):
         inside = [name.rpartition("/")[0] for name in tree.files if name.endswith("/setup.py")]
         raise InputError(
@@ -196,8 +197,22 @@ def _archive(origin: Archive | Release, python: str, store: Store, reporter: Rep
     if isinstance(origin, Release):
         path = store.path(find_sdist(origin.requirement, python, store, reporter))
     else:
-        path = origin.path or store.path(store.add("url", str(origin.url), reporter))
+        path = origin.path or store.path(download(origin, store, reporter))
     return unpack(path, store)
+
+
+def subdirectory_of(origin: Archive | Release) -> str:
+    return origin.subdirectory if isinstance(origin, Archive) else ""
+
+
+def download(archive: Archive, store: Store, reporter: Reporter) -> Artifact:
+    file = store.add("url", str(archive.url), reporter)
+    if archive.sha256 not in ("", file.sha256):
+        raise EnvbuildError(
+            f"{file.filename} has the sha256 {file.sha256}, not the one in its URL.",
+            "If the file was meant to change, correct the hash after #sha256=.",
+        )
+    return file
 
 
 def unpack(path: Path, store: Store) -> Tree:

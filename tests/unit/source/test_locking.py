@@ -1,5 +1,6 @@
 """apex and extensions in envbuild.yaml."""
 
+import shutil
 from dataclasses import replace
 
 import pytest
@@ -60,6 +61,13 @@ def test_a_branch_behind_a_login_stays_too(lock, tmp_path, monkeypatch, host):
     commit(tmp_path / "ops", {"a.cu": ""})
     assert lock(entry, previous)[0].sources[0].commit == first
     assert "me:pw" not in repr(previous)
+
+
+def test_an_archive_is_locked_with_the_folder_in_its_url(lock, tmp_path):
+    make_extension(tmp_path / "ops/csrc")
+    archive = shutil.make_archive(tmp_path / "ops-1.0", "gztar", tmp_path, "ops")
+    (source,) = lock(f"extensions: ['file://{archive}#subdirectory=csrc']")[0].sources
+    assert (source.file.filename, source.subdirectory) == ("ops-1.0.tar.gz", "csrc")
 
 
 def test_locking_and_building_share_one_checkout(lock, tmp_path):

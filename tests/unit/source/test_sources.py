@@ -1,6 +1,7 @@
 """Reading what the user names as a source, and what that source needs."""
 
 import io
+import shutil
 import tarfile
 from contextlib import suppress
 from pathlib import Path
@@ -21,6 +22,7 @@ from builder.source.origin import Archive, Folder, Release, Repository, parse_or
 from builder.source.packages import package, section
 from builder.source.sdist import Listed, choose, find_sdist, parse_page
 from builder.source.tree import list_files, obtain
+from builder.store.artifact import hash_file
 from builder.store.settings import load_settings
 from builder.store.store import Store
 from tests.support.mirror import Mirror
@@ -177,6 +179,19 @@ def test_an_sdist_is_fetched_from_the_index(cli, tmp_path, monkeypatch):
         assert obtain(Release("ops"), "", "3.11", store, SILENT).files == ("setup.py",)
         with pytest.raises(EnvbuildError, match=r"The newest that it has are 1\.0"):
             find_sdist("ops>1", "3.11", store)
+
+
+def test_an_archives_url_names_its_folder_and_its_hash(cli, tmp_path):
+    write(tmp_path / "ops", {"setup.py": "", "csrc/setup.py": ""})
+    archive = Path(shutil.make_archive(tmp_path / "ops-1.0", "gztar", tmp_path, "ops"))
+
+    def obtained(sha256):
+        origin = parse_origin(f"{archive.as_uri()}#sha256={sha256}&subdirectory=csrc", tmp_path)
+        return obtain(origin, "", "3.11", Store(load_settings()), SILENT)
+
+    assert obtained(hash_file(archive)).subdirectory == "csrc"
+    with pytest.raises(EnvbuildError, match="not the one in its URL"):
+        obtained("0" * 64)
 
 
 def test_a_second_copy_keeps_products_and_the_dates_of_what_did_not_change(tmp_path):
