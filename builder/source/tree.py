@@ -7,6 +7,7 @@ import shutil
 import subprocess
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 
 from builder.errors import EnvbuildError, InputError
@@ -22,6 +23,8 @@ from builder.store.store import Store
 
 MAX_FILES = 500_000
 
+_MAX_LINKED_FILES = 20_000
+_COMPILED = re.compile(r"\.(c|cc|cpp|cxx|cu|cuh|h|hpp|inl)$")
 _JUNK = re.compile(
     r"(^|/)(\.git|__pycache__|\.eggs|\.ipynb_checkpoints|[^/]*\.egg-info)(/|$)"
     r"|(^|/)(\.devcontainer|envbuild-(published|context)|[^/]*\.(contexts|locks))/"
@@ -93,7 +96,15 @@ def digest_files(root: Path, files: Iterable[str]) -> str:
         path = root / name
         content = hash_file(path) if path.is_file() else path.readlink()
         digest.update(os.fsencode(f"{name}\0{content}\0"))
+        if path.is_dir() and not path.resolve().is_relative_to(root.resolve()):
+            digest.update(digest_files(path, _compiled_files(path)).encode())
     return digest.hexdigest()
+
+
+def _compiled_files(linked: Path) -> list[str]:
+    """What a build may compile through a link. The search is bounded, as it may be a data set."""
+    names = islice(_walked(linked), _MAX_LINKED_FILES)
+    return sorted(name for name in names if _COMPILED.search(name) and (linked / name).is_file())
 
 
 def source_size(tree: Tree) -> int:

@@ -156,6 +156,19 @@ def test_a_project_that_reaches_above_its_folder_brings_its_repository(cli, tmp_
     assert raised.value.hint.endswith("up, alone")
 
 
+def test_the_digest_sees_sources_behind_a_link_and_not_data(cli, tmp_path):
+    folder = write(tmp_path / "ops", {"setup.py": ""})
+    shared = write(tmp_path / "shared", {"deep/a.cu": "a", "weights.pt": "a"})
+    (folder / "csrc").symlink_to("../shared")
+    (shared / "back").symlink_to(folder)
+
+    def digest(changes):
+        write(shared, changes)
+        return obtain(Folder(folder), "", "3", Store(load_settings()), SILENT).digest
+
+    assert digest({}) == digest({"weights.pt": "b"}) != digest({"deep/a.cu": "b"})
+
+
 def test_the_newest_usable_sdist_is_chosen():
     listed = [
         *(Listed(f"my_ops-{version}.tar.gz") for version in ("1.9", "1.10", "2.0rc1")),
