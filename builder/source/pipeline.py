@@ -12,6 +12,7 @@ from pathlib import Path
 from packaging.utils import parse_wheel_filename
 
 from builder.errors import InputError
+from builder.secrets import redact
 from builder.source.dependencies import Dependencies
 from builder.source.job import Choices, Job, Place
 from builder.source.needs import name_of
@@ -53,7 +54,7 @@ class Outcome:
         return {
             "name": self.name,
             "choices": {part: chosen for part, (chosen, _) in self.choices.items()},
-            "variables": self.variables,
+            "variables": {name: redact(value) for name, value in self.variables.items()},
             "wheel": self.wheel and str(self.wheel),
             "from_cache": self.from_cache,
             "installed_in": self.installed_in,
@@ -130,7 +131,7 @@ def _build(
         draft = Path(scratch, "wheel")
         draft.mkdir()
         place.build(job, needed, draft, log)
-        (draft / "key.json").write_text(json.dumps(key, indent=2), "utf-8")
+        (draft / "key.json").write_text(redact(json.dumps(key, indent=2)), "utf-8")
         shutil.rmtree(folder, ignore_errors=True)
         draft.replace(folder)
 

@@ -1,6 +1,7 @@
 """What `run` and `torch` choose, and what enters the key of a cached wheel."""
 
 import json
+import zipfile
 
 import pytest
 
@@ -8,10 +9,12 @@ from builder.matrix.load import load_matrix
 from builder.progress import SILENT
 from builder.source.dependencies import Dependencies
 from builder.source.job import make_job
+from builder.source.local import Local
 from builder.source.options import BuildOptions
 from builder.source.origin import Folder
 from builder.source.pipeline import wheel_key
 from builder.source.places import open_python
+from builder.source.recipe import Transcript
 from builder.source.sizing import fitting_jobs
 from builder.source.tree import obtain
 from builder.source.workbench import Invocation, Workbench
@@ -101,6 +104,23 @@ def test_the_key_changes_with_all_that_affects_the_wheel_and_nothing_else(
     (source / "scale.cu").write_text("// changed")
     keys.append(key())
     assert len(set(keys)) == len(keys)
+
+
+def test_a_login_in_a_variable_reaches_neither_json_nor_the_cache(
+    cli, python_with, tmp_path, monkeypatch
+):
+    def build(place, job, needed, out, log):
+        with zipfile.ZipFile(out / "scale-1.0-py3-none-any.whl", "w") as wheel:
+            wheel.writestr("scale-1.0.dist-info/METADATA", "Name: scale\n")
+
+    monkeypatch.setattr(Local, "build", build)
+    monkeypatch.setattr(Local, "prove", lambda *_: Transcript(SILENT))
+    env = python_with("2.6.0+cu124", "12.4", others=[("setuptools", "75.0"), ("wheel", "0.45")])
+    source, variable = make_extension(tmp_path / "scale"), "INDEX=https://me:pw@example.invalid/a"
+    result = cli("ext", source, "--interpreter", env, "--env", variable, "--json")
+    (key,) = (tmp_path / "cache/wheels").glob("*/key.json")
+    for text in (result.stdout, key.read_text()):
+        assert "https://****@example.invalid/a" in text and "me:pw" not in text
 
 
 def test_an_old_pytorch_gets_the_tools_of_its_time(cli):
