@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from builder.diagnose.causes.catalog import Sign
+from builder.diagnose.torch_install import index_option, torch_requirements
 from builder.errors import InputError
 from builder.matrix import gpus, rules
 from builder.matrix.load import load_matrix
@@ -14,7 +15,6 @@ from builder.matrix.request import as_words, normalise, spell_capability
 from builder.matrix.resolve import resolve
 from builder.matrix.stack import NONE, Request, Stack
 from builder.matrix.table import Matrix
-from builder.store.settings import PYTORCH
 
 # A stack that leaves one of these out would fail as the log did.
 _HARDWARE = ("gpu", "driver")
@@ -156,12 +156,6 @@ class Advisor:
             raise KeyError("install_torch")
         stack = self._nearest[1]
         build = self._matrix.torch_build(stack.torch or "", stack.torch_cuda or "")
-        releases = {"torch": build.version, "torchvision": build.torchvision}
-        if "uses_torchaudio" in self._known:
-            releases["torchaudio"] = build.torchaudio
-        wanted = [f"{name}=={version}" for name, version in releases.items() if version]
-        # A forced install also replaces numpy, which an old torch needs held back.
-        pins = (pin.requirement for pin in self._matrix.pins(stack))
-        wanted += [pin for pin in pins if pin.startswith("numpy")]
-        index = f"{PYTORCH}/{build.variant}"
-        return f"python -m pip install --force-reinstall {shlex.join(wanted)} --index-url {index}"
+        companions = ["torchvision", *(["torchaudio"] if "uses_torchaudio" in self._known else [])]
+        words = torch_requirements(self._matrix, stack, companions) + index_option(build.variant)
+        return f"python -m pip install --force-reinstall {shlex.join(words)}"

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from builder.diagnose.doctor import facts
 from builder.diagnose.finding import Finding
+from builder.diagnose.torch_install import index_option, torch_requirements
 from builder.errors import EnvbuildError
 from builder.machine.survey import Machine
 from builder.machine.toolkits import Toolkit
@@ -12,7 +13,6 @@ from builder.matrix import versions
 from builder.matrix.stack import NONE, Request
 from builder.matrix.table import Matrix
 
-_TORCH_INDEX = "https://download.pytorch.org/whl/"
 _TORCH_FAMILY = ("torchvision", "torchaudio")
 
 
@@ -82,12 +82,9 @@ def install_fitting_torch(machine: Machine, matrix: Matrix) -> tuple[str, ...]:
             continue
         if stack and stack.torch and stack.torch_cuda:
             build = matrix.torch_build(stack.torch, stack.torch_cuda)
-            wanted = [f"torch=={build.version}"] + [
-                f"{name}=={getattr(build, name)}"
-                for name in _TORCH_FAMILY
-                if facts.installed(machine, name) and getattr(build, name)
-            ]
-            index = [] if build.on_pypi else ["--index-url", _TORCH_INDEX + build.variant]
+            companions = [name for name in _TORCH_FAMILY if facts.installed(machine, name)]
+            wanted = torch_requirements(matrix, stack, companions)
+            index = [] if build.on_pypi else index_option(build.variant)
             # pip takes 2.6.0+cpu as good enough for ==2.6.0, and would leave it.
             return (pip(machine, "install", "--force-reinstall", *wanted, *index),)
     return ()

@@ -60,6 +60,16 @@ def test_a_gcc_too_new_gets_the_newest_installed_one_that_fits(examine):
     assert examine(machine)["gcc-too-new"].fix[0].startswith("export CC=/usr/bin/gcc-11 CXX=")
 
 
+@pytest.mark.parametrize(("gcc", "severity"), [("12.2.0", "warning"), ("13.2.0", "error")])
+def test_a_gcc_that_check_warns_of_is_named_and_never_offered(examine, gcc, severity):
+    machine = workstation("12.1", gcc=gcc)
+    for major in (11, 12):
+        machine.gcc(f"{major}.4.0", f"gcc-{major}", f"g++-{major}")
+    finding = examine(machine, python=python_with("2.1.2", "12.1"))["gcc-too-new"]
+    assert finding.severity == severity
+    assert finding.fix[0].startswith("export CC=/usr/bin/gcc-11 ")
+
+
 def test_cc_and_a_gcc_linked_beside_nvcc_are_what_count(examine):
     chosen = workstation("11.8", gcc="13.2.0", CC="gcc-11", CXX="g++-11")
     assert examine(chosen.gcc("11.4.0", "gcc-11", "g++-11")) == {}
@@ -98,6 +108,12 @@ def test_cpu_only_torch_gets_the_same_release_with_cuda(examine):
     python = python_with("2.6.0+cpu", cuda=None, torchvision="0.21.0+cpu")
     (command,) = examine(workstation(), python=python)["torch-cpu-only"].fix
     assert "--force-reinstall torch==2.6.0 torchvision==0.21.0" in command
+
+
+def test_a_reinstalled_old_torch_keeps_numpy_1(examine):
+    python = python_with("2.1.2+cpu", cuda=None, torchvision="0.16.2+cpu")
+    (command,) = examine(workstation(), python=python)["torch-cpu-only"].fix
+    assert command.endswith("torch==2.1.2 torchvision==0.16.2 'numpy<2'")
 
 
 def test_a_crash_in_a_trial_is_a_finding(examine):

@@ -19,9 +19,17 @@ def _gcc_problem(machine: Machine, matrix: Matrix, gcc: str, for_nvcc: bool) -> 
     return problem or (rules.gcc_against_torch(matrix, gcc, torch.release, nvcc) if torch else None)
 
 
+def _gcc_warning(machine: Machine, matrix: Matrix, gcc: str) -> str | None:
+    torch, nvcc = facts.cuda_torch(machine), facts.nvcc_version(machine)
+    return rules.gcc_warning(matrix, gcc, nvcc, torch.release) if torch and nvcc else None
+
+
 def _use_another_gcc(machine: Machine, matrix: Matrix) -> tuple[str, ...]:
+    def fits(gcc: str) -> bool:
+        return not (_gcc_problem(machine, matrix, gcc, True) or _gcc_warning(machine, matrix, gcc))
+
     newest_first = sorted(machine.gcc_pairs, key=lambda p: versions.key(p.version), reverse=True)
-    fitting = (p for p in newest_first if not _gcc_problem(machine, matrix, p.version, True))
+    fitting = (p for p in newest_first if fits(p.version))
     commands = []
     if pair := next(fitting, None):
         gcc, gxx = shlex.quote(pair.gcc), shlex.quote(pair.gxx)
@@ -65,6 +73,10 @@ def compilers_fit(machine: Machine, matrix: Matrix) -> Results:
     for cause, message in dict(reversed(found)).items():
         yield Finding(cause=cause, message=message, fix=_use_another_gcc(machine, matrix))
     cc, cxx = build.cc, build.cxx
+    host_gcc = cc.version if cc and cc.family == "gcc" else None
+    if not found and host_gcc and (warning := _gcc_warning(machine, matrix, host_gcc)):
+        fix = _use_another_gcc(machine, matrix)
+        yield Finding(cause="gcc-too-new", severity="warning", message=warning, fix=fix)
     if not found and cc and cxx and cc.family == cxx.family == "gcc" and cc.major != cxx.major:
         yield Finding(
             cause="compiler-mismatch",
