@@ -2,7 +2,6 @@
 
 import re
 import shlex
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import PurePosixPath
@@ -61,10 +60,10 @@ class GccPair:
     version: str  # "11.4.0", the same for both
 
 
-def find_toolkits(access: Access = LOCAL, extra_homes: Sequence[str] = ()) -> tuple[Toolkit, ...]:
+def find_toolkits(access: Access = LOCAL) -> tuple[Toolkit, ...]:
     """Every nvcc: CUDA_HOME's first, then those on PATH, then those in the usual places."""
     homes = [access.env.get(variable, "").rstrip("/") for variable in _HOME_VARIABLES]
-    in_homes = [f"{home}/bin/nvcc" if home else "" for home in (*homes, *extra_homes)]
+    in_homes = [f"{home}/bin/nvcc" if home else "" for home in homes]
     paths = [*in_homes[:2], *access.which_all("nvcc"), *in_homes[2:], access.env.get("CUDACXX", "")]
     for folder, pattern in _TOOLKIT_PLACES:
         paths += access.glob(folder, pattern)

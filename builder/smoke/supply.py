@@ -17,6 +17,7 @@ from builder.process import run_logged
 from builder.progress import Reporter
 from builder.smoke.place import Needs, Place
 from builder.smoke.survey import Survey
+from builder.store.locks import exclusive
 from builder.store.settings import load_settings
 from builder.store.store import Store
 
@@ -54,7 +55,7 @@ def find_or_supply(
         stack = matching_stack(_cuda_of(place, survey, needs), [name], matrix)
         root = cached_toolchain(stack, [name], matrix, store, reporter)
     path = root / "bin" / name
-    return Tool(str(path), replace(needs, readable=tuple({*needs.readable, root})))
+    return Tool(str(path), replace(needs, readable=tuple(sorted({*needs.readable, root}))))
 
 
 def matching_stack(cuda: str | None, tools: Collection[str], matrix: Matrix) -> Stack:
@@ -87,12 +88,11 @@ def _cuda_of(place: Place, survey: Survey, needs: Needs) -> str | None:
 
 def _py_spy(store: Store, reporter: Reporter) -> Path:
     """Its wheel holds one program that needs no Python of its own."""
-    from filelock import FileLock
     from uv import find_uv_bin
 
     home = store.folder("py-spy")
     root, draft = home / "current", home / "draft"
-    with FileLock(home / "lock"):
+    with exclusive(home / "lock"):
         if not (root / "bin/py-spy").exists():
             command = [find_uv_bin(), "pip", "install", "--no-config", "--reinstall", "py-spy>=0.4"]
             command += ["--python", sys.executable, "--target", str(draft), "--link-mode", "copy"]

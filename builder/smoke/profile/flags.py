@@ -51,6 +51,7 @@ def nsys_arguments(
     flags.offer("--trace", ",".join(traced))
     flags.offer("--trace-fork-before-exec", "true")
     flags.offer("--cuda-graph-trace", "node")
+    # No --cpuctxsw=none, unlike smoke: nsys ignores it unless the CPU's samples are given up too.
     flags.demand("--delay", options.delay)
     flags.demand("--duration", options.duration)
     flags.demand("--output", report)
