@@ -13,7 +13,7 @@ from builder.lock.project import Project
 from builder.lock.wishes import Builds
 from builder.matrix.stack import Stack
 from builder.progress import Reporter
-from builder.secrets import without_login
+from builder.secrets import redact, without_login
 from builder.source.arguments import recipe_arguments
 from builder.source.needs import Needs, name_of, needs, project_name
 from builder.source.options import BuildOptions, parse_apex, parse_extension
@@ -28,7 +28,15 @@ from builder.source.origin import (
     parse_origin,
 )
 from builder.source.packages import APEX, package, section
-from builder.source.tree import Tree, obtain, unpack, version_in, version_variables
+from builder.source.tree import (
+    Tree,
+    download,
+    obtain,
+    subdirectory_of,
+    unpack,
+    version_in,
+    version_variables,
+)
 from builder.store import git
 from builder.store.store import Store
 from builder.yamlfile import Node
@@ -44,8 +52,8 @@ class Wish:
 
     @property
     def identity(self) -> list[str]:
-        """What chooses the commit or the file."""
-        return [self.kind, self.text, self.ref]
+        """What chooses the commit or the file, masked as it is in a lock's inputs."""
+        return [self.kind, redact(self.text), self.ref]
 
 
 @dataclass(frozen=True)
@@ -137,12 +145,12 @@ class SourceLocker:
         elif isinstance(origin, Release):
             file = find_sdist(origin.requirement, f"{stack.python}.99", store, self.reporter)
         elif isinstance(origin, Archive) and origin.url:
-            file = store.add("url", origin.url, self.reporter)
+            file = download(origin, store, self.reporter)
         else:
             raise InputError(f"a lock cannot name the file {wish.text}.", "Unpack it, or serve it.")
-        return replace(source, file=file), replace(
-            unpack(store.path(file), store), subdirectory=inside
-        )
+        tree = unpack(store.path(file), store)
+        tree = replace(tree, subdirectory=inside or subdirectory_of(origin))
+        return replace(source, file=file), tree
 
     def _checkout(
         self, origin: Repository, wish: Wish, stack: Stack, earlier: Source | None

@@ -7,20 +7,24 @@ import shutil
 import subprocess
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 
-from builder.errors import InputError
+from builder.errors import EnvbuildError, InputError
+from builder.lock.trees import commit_tree
 from builder.progress import Reporter
 from builder.secrets import redact, without_login
 from builder.source.origin import BUILD_FILES, Archive, Folder, Origin, Release, Repository
 from builder.store import git
 from builder.store.archives import extract
-from builder.store.artifact import hash_file
+from builder.store.artifact import Artifact, hash_file
 from builder.store.locks import exclusive
 from builder.store.store import Store
 
 MAX_FILES = 500_000
 
+_MAX_LINKED_FILES = 20_000
+_COMPILED = re.compile(r"\.(c|cc|cpp|cxx|cu|cuh|h|hpp|inl)$")
 _JUNK = re.compile(
     r"(^|/)(\.git|__pycache__|\.eggs|\.ipynb_checkpoints|[^/]*\.egg-info)(/|$)"
     r"|(^|/)(\.devcontainer|envbuild-(published|context)|[^/]*\.(contexts|locks))/"
@@ -59,7 +63,8 @@ def obtain(
         tree = _repository(origin, store, reporter)
         tree = replace(tree, subdirectory=subdirectory or origin.subdirectory)
     else:
-        tree = replace(_archive(origin, python, store, reporter), subdirectory=subdirectory)
+        tree = _archive(origin, python, store, reporter)
+        tree = replace(tree, subdirectory=subdirectory or subdirectory_of(origin))
     if not _is_project(tree.project):
         inside = [name.rpartition("/")[0] for name in tree.files if name.endswith("/setup.py")]
         raise InputError(
@@ -91,7 +96,15 @@ def digest_files(root: Path, files: Iterable[str]) -> str:
         path = root / name
         content = hash_file(path) if path.is_file() else path.readlink()
         digest.update(os.fsencode(f"{name}\0{content}\0"))
+        if path.is_dir() and not path.resolve().is_relative_to(root.resolve()):
+            digest.update(digest_files(path, _compiled_files(path)).encode())
     return digest.hexdigest()
+
+
+def _compiled_files(linked: Path) -> list[str]:
+    """What a build may compile through a link. The search is bounded, as it may be a data set."""
+    names = islice(_walked(linked), _MAX_LINKED_FILES)
+    return sorted(name for name in names if _COMPILED.search(name) and (linked / name).is_file())
 
 
 def source_size(tree: Tree) -> int:
@@ -184,10 +197,7 @@ def _folder(project: Path, reporter: Reporter) -> Tree:
 
 def _repository(origin: Repository, store: Store, reporter: Reporter) -> Tree:
     commit = git.resolve_ref(origin.url, origin.ref, store.settings)
-    root = store.folder("sources") / commit
-    with exclusive(root.with_suffix(".lock")):
-        if not root.exists():
-            git.checkout(origin.url, commit, root, store, reporter)
+    root = commit_tree(origin.url, commit, store, reporter)
     label = f"{redact(without_login(origin.url))} at {commit[:12]}"
     return Tree(root, tuple(sorted(_walked(root))), commit, label, "", version_in(origin.ref))
 
@@ -198,8 +208,22 @@ def _archive(origin: Archive | Release, python: str, store: Store, reporter: Rep
     if isinstance(origin, Release):
         path = store.path(find_sdist(origin.requirement, python, store, reporter))
     else:
-        path = origin.path or store.path(store.add("url", str(origin.url), reporter))
+        path = origin.path or store.path(download(origin, store, reporter))
     return unpack(path, store)
+
+
+def subdirectory_of(origin: Archive | Release) -> str:
+    return origin.subdirectory if isinstance(origin, Archive) else ""
+
+
+def download(archive: Archive, store: Store, reporter: Reporter) -> Artifact:
+    file = store.add("url", str(archive.url), reporter)
+    if archive.sha256 not in ("", file.sha256):
+        raise EnvbuildError(
+            f"{file.filename} has the sha256 {file.sha256}, not the one in its URL.",
+            "If the file was meant to change, correct the hash after #sha256=.",
+        )
+    return file
 
 
 def unpack(path: Path, store: Store) -> Tree:

@@ -1,7 +1,10 @@
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
+from builder import yamlfile
+from builder.diagnose.doctor import limits
 from builder.machine.access import Output
 from builder.machine.packages import Libraries
 from builder.machine.python import Torch
@@ -57,6 +60,16 @@ def test_a_gcc_too_new_gets_the_newest_installed_one_that_fits(examine):
     assert examine(machine)["gcc-too-new"].fix[0].startswith("export CC=/usr/bin/gcc-11 CXX=")
 
 
+@pytest.mark.parametrize(("gcc", "severity"), [("12.2.0", "warning"), ("13.2.0", "error")])
+def test_a_gcc_that_check_warns_of_is_named_and_never_offered(examine, gcc, severity):
+    machine = workstation("12.1", gcc=gcc)
+    for major in (11, 12):
+        machine.gcc(f"{major}.4.0", f"gcc-{major}", f"g++-{major}")
+    finding = examine(machine, python=python_with("2.1.2", "12.1"))["gcc-too-new"]
+    assert finding.severity == severity
+    assert finding.fix[0].startswith("export CC=/usr/bin/gcc-11 ")
+
+
 def test_cc_and_a_gcc_linked_beside_nvcc_are_what_count(examine):
     chosen = workstation("11.8", gcc="13.2.0", CC="gcc-11", CXX="g++-11")
     assert examine(chosen.gcc("11.4.0", "gcc-11", "g++-11")) == {}
@@ -95,6 +108,12 @@ def test_cpu_only_torch_gets_the_same_release_with_cuda(examine):
     python = python_with("2.6.0+cpu", cuda=None, torchvision="0.21.0+cpu")
     (command,) = examine(workstation(), python=python)["torch-cpu-only"].fix
     assert "--force-reinstall torch==2.6.0 torchvision==0.21.0" in command
+
+
+def test_a_reinstalled_old_torch_keeps_numpy_1(examine):
+    python = python_with("2.1.2+cpu", cuda=None, torchvision="0.16.2+cpu")
+    (command,) = examine(workstation(), python=python)["torch-cpu-only"].fix
+    assert command.endswith("torch==2.1.2 torchvision==0.16.2 'numpy<2'")
 
 
 def test_a_crash_in_a_trial_is_a_finding(examine):
@@ -181,19 +200,59 @@ def test_libstdcxx_against_gcc_11_and_the_environment(examine, loaded, own, faul
 
 
 @pytest.mark.parametrize(
+    ("gcc", "symbols", "upgrade"),
+    [
+        ("9.2.0", 27, "9.2"),
+        ("10.4.0", 28, "9.3"),
+        ("13.1.0", 31, "13.1"),
+        ("13.4.0", 32, "13.2"),
+        ("16.2.0", 36, "16.2"),
+    ],
+)
+def test_a_gcc_needs_the_libstdcxx_that_came_with_it(examine, gcc, symbols, upgrade):
+    def findings(number):
+        libraries = Libraries(*[f"/lib/libstdc++.so.6.0.{number}"] * 2)
+        return examine(workstation(gcc=gcc), python=python_with(), libraries=libraries)
+
+    assert "libstdcxx-too-old" not in findings(symbols)
+    assert findings(symbols - 1)["libstdcxx-too-old"].fix[0].endswith(f"libstdcxx-ng>={upgrade}'")
+
+
+def test_every_limit_names_its_source():
+    entries = yamlfile.load(Path(limits.__file__).with_suffix(".yaml")).mapping().values()
+    assert entries and all("source" in entry.mapping() for entry in entries)
+
+
+@pytest.mark.parametrize(
     ("version", "builds", "cudart", "words"),
     [
-        ("0.41.1", ("124",), (), "none of them has it"),
-        ("0.41.1", ("124",), ("/usr/lib/libcudart.so.11.5.117",), "11.5.117"),
-        ("0.41.1", ("124",), ("/usr/lib/libcudart.so.12.4.127",), None),
+        ("0.39.1", ("124",), (), "none of them has it"),
+        ("0.40.0.post4", ("124",), ("/usr/lib/libcudart.so.11.5.117",), "11.5.117"),
+        ("0.39.1", ("124",), ("/usr/lib/libcudart.so.12.4.127",), None),
+        ("0.39.1", ("121",), ("/usr/lib/libcudart.so.12.1.105",), None),
+        ("0.39.1", ("121",), ("/usr/lib/libcudart.so.12.2.140",), "no binary for /usr/lib/"),
+        ("0.40.1", ("124",), (), None),
+        ("0.42.0", ("124",), ("/usr/lib/libcudart.so.11.5.117",), None),
         ("0.43.0", ("118", "121"), (), "no binary for torch's CUDA 12.4"),
         ("0.45.0", ("124",), (), None),
+        ("0.49.2", ("121", "126"), (), "no binary for torch's CUDA 12.4"),
+        ("0.50.0", ("121", "126"), (), None),
+        ("0.50.0", ("118", "130"), (), "no binary for torch's CUDA 12.4"),
     ],
 )
 def test_bitsandbytes(examine, version, builds, cudart, words):
     libraries = Libraries(bitsandbytes_builds=builds, bitsandbytes_cudart=cudart)
     findings = examine(workstation(), python=python_with(bitsandbytes=version), libraries=libraries)
     assert words in findings["cuda-library-missing"].message if words else findings == {}
+
+
+def test_a_wrong_override_of_bitsandbytes_is_unset(examine):
+    findings = examine(
+        workstation(BNB_CUDA_VERSION="122"),
+        python=python_with(bitsandbytes="0.50.0"),
+        libraries=Libraries(bitsandbytes_builds=("121", "124")),
+    )
+    assert findings["cuda-library-missing"].fix == ("unset BNB_CUDA_VERSION",)
 
 
 def test_paths_stay_text_in_a_fix(examine):

@@ -1,5 +1,6 @@
 """apex and extensions in envbuild.yaml."""
 
+import shutil
 from dataclasses import replace
 
 import pytest
@@ -7,6 +8,7 @@ import pytest
 from builder.errors import InputError
 from builder.lock.model import Base, Lock
 from builder.lock.project import load_project
+from builder.lock.trees import source_tree
 from builder.matrix.load import load_matrix
 from builder.matrix.resolve import require_stack
 from builder.progress import SILENT
@@ -47,6 +49,32 @@ def test_a_branch_stays_at_its_locked_commit(lock, tmp_path):
     (source,) = lock(entry + "    debug: true", previous)[0].sources
     assert (source.name, source.commit) == ("real-name", first)
     assert lock(entry)[0].sources[0].commit == second
+
+
+@pytest.mark.parametrize("host", ["ssh://git@example.invalid", "https://me:pw@example.invalid"])
+def test_a_branch_behind_a_login_stays_too(lock, tmp_path, monkeypatch, host):
+    mirrors = (f"{each}/=file://{tmp_path}/" for each in (host, "https://example.invalid"))
+    monkeypatch.setenv("ENVBUILD_MIRROR_GIT", " ".join(mirrors))
+    first = commit(tmp_path / "ops", {"setup.py": ""})
+    entry = f"extensions: ['git+{host}/ops@main']"
+    previous, _ = lock(entry)
+    commit(tmp_path / "ops", {"a.cu": ""})
+    assert lock(entry, previous)[0].sources[0].commit == first
+    assert "me:pw" not in repr(previous)
+
+
+def test_an_archive_is_locked_with_the_folder_in_its_url(lock, tmp_path):
+    make_extension(tmp_path / "ops/csrc")
+    archive = shutil.make_archive(tmp_path / "ops-1.0", "gztar", tmp_path, "ops")
+    (source,) = lock(f"extensions: ['file://{archive}#subdirectory=csrc']")[0].sources
+    assert (source.file.filename, source.subdirectory) == ("ops-1.0.tar.gz", "csrc")
+
+
+def test_locking_and_building_share_one_checkout(lock, tmp_path):
+    commit(tmp_path / "ops", {"setup.py": ""})
+    (source,) = lock(f"extensions: ['git+file://{tmp_path}/ops']")[0].sources
+    tree = source_tree(source, Store(load_settings()))
+    assert list((tmp_path / "cache").rglob("setup.py")) == [tree / "setup.py"]
 
 
 def test_a_folder_is_built_again_when_it_or_the_gpus_change(lock, tmp_path):

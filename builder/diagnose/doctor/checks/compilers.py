@@ -4,16 +4,13 @@ import shlex
 
 from builder.diagnose.doctor import facts, remedies
 from builder.diagnose.doctor.checks import Results, Skipped
+from builder.diagnose.doctor.limits import load_limits
 from builder.diagnose.finding import Finding
 from builder.machine.survey import Machine
 from builder.machine.toolkits import Compiler
 from builder.matrix import rules, versions
 from builder.matrix.problem import Problem
 from builder.matrix.table import Matrix
-
-# From these glibc versions on, math.h clashes with math_functions.h of the CUDA versions beside
-# them (NVIDIA/cuda-samples#378, and those headers).
-_MATH_CLASHES = ((">=2.41", "<13.0"), (">=2.42", "<13.2"))
 
 
 def _gcc_problem(machine: Machine, matrix: Matrix, gcc: str, for_nvcc: bool) -> Problem | None:
@@ -22,9 +19,17 @@ def _gcc_problem(machine: Machine, matrix: Matrix, gcc: str, for_nvcc: bool) -> 
     return problem or (rules.gcc_against_torch(matrix, gcc, torch.release, nvcc) if torch else None)
 
 
+def _gcc_warning(machine: Machine, matrix: Matrix, gcc: str) -> str | None:
+    torch, nvcc = facts.cuda_torch(machine), facts.nvcc_version(machine)
+    return rules.gcc_warning(matrix, gcc, nvcc, torch.release) if torch and nvcc else None
+
+
 def _use_another_gcc(machine: Machine, matrix: Matrix) -> tuple[str, ...]:
+    def fits(gcc: str) -> bool:
+        return not (_gcc_problem(machine, matrix, gcc, True) or _gcc_warning(machine, matrix, gcc))
+
     newest_first = sorted(machine.gcc_pairs, key=lambda p: versions.key(p.version), reverse=True)
-    fitting = (p for p in newest_first if not _gcc_problem(machine, matrix, p.version, True))
+    fitting = (p for p in newest_first if fits(p.version))
     commands = []
     if pair := next(fitting, None):
         gcc, gxx = shlex.quote(pair.gcc), shlex.quote(pair.gxx)
@@ -68,6 +73,10 @@ def compilers_fit(machine: Machine, matrix: Matrix) -> Results:
     for cause, message in dict(reversed(found)).items():
         yield Finding(cause=cause, message=message, fix=_use_another_gcc(machine, matrix))
     cc, cxx = build.cc, build.cxx
+    host_gcc = cc.version if cc and cc.family == "gcc" else None
+    if not found and host_gcc and (warning := _gcc_warning(machine, matrix, host_gcc)):
+        fix = _use_another_gcc(machine, matrix)
+        yield Finding(cause="gcc-too-new", severity="warning", message=warning, fix=fix)
     if not found and cc and cxx and cc.family == cxx.family == "gcc" and cc.major != cxx.major:
         yield Finding(
             cause="compiler-mismatch",
@@ -80,7 +89,8 @@ def compilers_fit(machine: Machine, matrix: Matrix) -> Results:
 
 def system_headers_fit(machine: Machine, matrix: Matrix) -> Results:
     nvcc, glibc = facts.nvcc_version(machine), machine.build.glibc_headers
-    if any(versions.within(glibc, a) and versions.within(nvcc, b) for a, b in _MATH_CLASHES):
+    clashes = load_limits().math_clashes
+    if any(versions.within(glibc, a) and versions.within(nvcc, b) for a, b in clashes):
         yield Finding(
             cause="glibc-too-new",
             message=f"The math.h of glibc {glibc} clashes with the headers of CUDA {nvcc}, "
