@@ -23,6 +23,7 @@ _DIGEST = re.compile(r"sha256:[0-9a-f]{64}")
 _COMMIT = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,200}")
 _IMAGE = re.compile(r"[A-Za-z0-9][A-Za-z0-9._:/@-]{0,511}")
+_RELATIVE_PATH = re.compile(r"[^\x00-\x1f/][^\x00-\x1f]{0,1000}")
 _USER = re.compile(r"[A-Za-z0-9._@:-]{0,100}")
 _OPTIONAL_PARTS = ("torch", "torch_cuda", "torchvision", "torchaudio", "nsys", "ncu")
 
@@ -120,12 +121,13 @@ def _source(data: Mapping[str, Any]) -> Source:
         commit=_checked(data.get("commit"), _COMMIT, optional="git" not in data),
         file=Artifact(**data["file"]) if "file" in data else None,
         folder=_checked(data.get("folder"), re.compile(r"[^\0\n]+"), optional=True),
-        subdirectory=_checked(data.get("subdirectory"), _WORD, optional=True),
+        subdirectory=_checked(data.get("subdirectory"), _RELATIVE_PATH, optional=True),
         options={
             key: tuple(_checked(word, re.compile(r"[^\0\n]*")) for word in words)
             for key, words in data.get("options", {}).items()
         },
     )
-    if ".." in (source.subdirectory or "") or not (source.git or source.file or source.folder):
+    leaves_the_source = ".." in (source.subdirectory or "").split("/")
+    if leaves_the_source or not (source.git or source.file or source.folder):
         raise ValueError(f"the source {source.name} cannot be right")
     return source

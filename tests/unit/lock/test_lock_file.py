@@ -30,11 +30,18 @@ def test_sources_and_a_pinned_base_survive_saving():
     sources = (
         Source("a", "apex", git="https://example.org/a", commit="1" * 40, options={"only": ("x",)}),
         Source("b", "package", file=lock.layers["torch"][0]),
-        Source("c", "extension", folder="my ops", subdirectory="csrc"),
+        Source("c", "extension", folder="my ops", subdirectory="_ext/my ops..2"),
     )
     lock = replace(lock, sources=sources, base=Base("a/b:1", "sha256:" + "2" * 64, user="ada"))
 
     assert parse_lock(dump_lock(lock), "f") == lock
+
+
+@pytest.mark.parametrize("inside", ["../a", "a/../..", "/etc", "a\nRUN x"])
+def test_a_subdirectory_that_is_not_inside_its_source_is_refused(inside):
+    source = Source("c", "extension", folder="ops", subdirectory=inside)
+    with pytest.raises(InputError, match="cannot be right"):
+        parse_lock(dump_lock(replace(read_lock(FORMAT_1), sources=(source,))), "f")
 
 
 def test_a_lock_that_git_checked_out_on_windows(tmp_path):
