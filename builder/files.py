@@ -59,6 +59,11 @@ def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
     return text
 
 
+def from_home(path: Path | str) -> Path:
+    """With `~` expanded. As in a shell, and unlike Path.expanduser, an unknown ~user stays."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
 def write_atomic(path: Path, content: str | bytes, mode: int | None = None) -> None:
     """Replace `path` in one step, so that no reader and no crash sees half of it."""
     data = content.encode() if isinstance(content, str) else content

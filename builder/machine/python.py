@@ -1,7 +1,6 @@
 """The user's Python: which one it is, and which torch it has."""
 
 import json
-import os
 import sys
 from collections.abc import Mapping
 from contextlib import suppress
@@ -10,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from builder.errors import InputError
+from builder.files import from_home
 from builder.machine.access import LOCAL, Access, Output
 
 # A first import of torch from a network file system can take this long.
@@ -86,8 +86,7 @@ def find_python(interpreter: str | Path | None = None, access: Access = LOCAL) -
 
 def _named_python(name: str, access: Access) -> str:
     if access.is_local and "/" in name:
-        # Path.expanduser raises for an unknown user.
-        name = str(Path(os.path.expanduser(name)).absolute())  # noqa: PTH111
+        name = str(from_home(name).absolute())
     folder = str(Path(name).absolute()) if access.is_local else name
     for place in (name, f"{folder}/bin/python", f"{folder}/current/python/bin/python"):
         if found := access.which(place):

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from builder.errors import InputError
+from builder.files import from_home
 from builder.source.dependencies import Dependencies
 from builder.source.job import Choices
 from builder.source.packages import package
@@ -98,7 +99,7 @@ def _volume(typed: str) -> str:
     host, _, rest = typed.partition(":")
     if rest and "/" not in host and not host.startswith((".", "~")) and not Path(host).exists():
         return typed  # a named volume
-    path = Path(os.path.realpath(os.path.expanduser(host)))  # noqa: PTH111
+    path = Path(os.path.realpath(from_home(host)))
     if not host or not path.exists():
         raise InputError(f"cannot mount {host!r}: it does not exist.", "Write HOST[:PATH][:ro].")
     return ":".join(filter(None, [str(path), "" if rest.startswith("/") else str(path), rest]))

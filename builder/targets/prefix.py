@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from builder.errors import InputError
-from builder.files import write_atomic
+from builder.files import from_home, write_atomic
 from builder.lock.model import Lock
 from builder.progress import Reporter
 from builder.store.store import Store
@@ -53,7 +53,7 @@ def open_prefix(directory: Path) -> Path:
 def check_destination(directory: Path) -> Path:
     """The directory's real path, if a toolchain may go there."""
     require_linux()
-    directory = directory.expanduser().resolve()
+    directory = from_home(directory).resolve()
     check_root(directory, "Choose a short path of letters, digits and . _ - + @ only.")
     if (directory / MARKER).is_file():
         _check_format(directory)

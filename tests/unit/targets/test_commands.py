@@ -150,3 +150,8 @@ def test_rendering_again_gives_the_same_bytes_and_keeps_the_users_file(cli, tmp_
     assert (tmp_path / "one/notes.txt").read_text() == "mine"
     (tmp_path / "one/notes.txt").unlink()
     assert contents("one") == contents("two")
+
+
+def test_the_home_of_an_unknown_user_is_a_short_error(cli):
+    done = cli("install", "~nobody-has-this-name/cuda")
+    assert done.returncode == 2 and "'~'" in done.stderr
