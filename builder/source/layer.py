@@ -21,6 +21,7 @@ from builder.source.packages import APEX, TORCH, Package
 from builder.source.places import LOCK_IN_TOOLCHAIN, TRIALS, toolchain_choices, toolchain_identity
 from builder.source.recipe import RECIPE, Transcript
 from builder.source.sizing import asked_jobs, choose_architectures
+from builder.source.tree import copy_files
 from builder.source.user_torch import nearest_release, require_cuda_torch
 from builder.source.workbench import Workbench
 from builder.targets.engine import Engine, RunOptions, check_reference, find_engine
@@ -91,8 +92,7 @@ class Layer:
         )
         title = f"Building {job.package.name} in {self.image}"
         with self._context(dockerfile, needed) as context, self._draft() as draft:
-            for name in job.tree.files:
-                _place(job.tree.root / name, context / "source" / name)
+            copy_files(job.tree.root, job.tree.files, context / "source")
             with (
                 transcript.explaining(self.bench.invocation, jobs),
                 self.bench.reporter.task(title),
@@ -196,4 +196,4 @@ def open_image(image: str, tag: str | None, bench: Workbench, with_torch: bool =
 
 def _place(file: Path, copy: Path) -> None:
     copy.parent.mkdir(parents=True, exist_ok=True)
-    shutil.copy2(file, copy, follow_symlinks=file.is_file())
+    shutil.copy2(file, copy)

@@ -96,9 +96,24 @@ def digest_files(root: Path, files: Iterable[str]) -> str:
         path = root / name
         content = hash_file(path) if path.is_file() else path.readlink()
         digest.update(os.fsencode(f"{name}\0{content}\0"))
-        if path.is_dir() and not path.resolve().is_relative_to(root.resolve()):
+        if _is_folder_outside(path, root):
             digest.update(digest_files(path, _compiled_files(path)).encode())
     return digest.hexdigest()
+
+
+def copy_files(root: Path, files: Iterable[str], destination: Path) -> None:
+    """For a container, where a link that leads out of `root` would dangle."""
+    for name in files:
+        path, copy = root / name, destination / name
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        if _is_folder_outside(path, root):
+            copy_files(path, _compiled_files(path), copy)
+        else:
+            shutil.copy2(path, copy, follow_symlinks=path.is_file())
+
+
+def _is_folder_outside(path: Path, root: Path) -> bool:
+    return path.is_dir() and not path.resolve().is_relative_to(root.resolve())
 
 
 def _compiled_files(linked: Path) -> list[str]:

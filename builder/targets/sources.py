@@ -24,9 +24,7 @@ def copy_source(
     if not source.folder:
         shutil.copytree(folder, destination, symlinks=True)
         return
-    from builder.source.tree import list_files
+    from builder.source.tree import copy_files, list_files
 
     destination.mkdir(parents=True)
-    for name in list_files(folder):
-        (destination / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy2(folder / name, destination / name, follow_symlinks=False)
+    copy_files(folder, list_files(folder), destination)

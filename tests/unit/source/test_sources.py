@@ -21,7 +21,7 @@ from builder.source.options import BuildOptions, parse_extension
 from builder.source.origin import Archive, Folder, Release, Repository, parse_origin
 from builder.source.packages import package, section
 from builder.source.sdist import Listed, choose, find_sdist, parse_page
-from builder.source.tree import list_files, obtain
+from builder.source.tree import copy_files, list_files, obtain
 from builder.store.artifact import hash_file
 from builder.store.settings import load_settings
 from builder.store.store import Store
@@ -167,6 +167,17 @@ def test_the_digest_sees_sources_behind_a_link_and_not_data(cli, tmp_path):
         return obtain(Folder(folder), "", "3", Store(load_settings()), SILENT).digest
 
     assert digest({}) == digest({"weights.pt": "b"}) != digest({"deep/a.cu": "b"})
+
+
+def test_a_copy_for_a_container_holds_the_sources_behind_links_that_lead_out(tmp_path):
+    write(tmp_path, {"ops/src/a.cu": "a", "common/b.h": "b", "common/data.npy": "", "c.h": "c"})
+    for name, target in (("common", "../common"), ("c.h", "../c.h"), ("inner", "src")):
+        (tmp_path / "ops" / name).symlink_to(target)
+    copy = tmp_path / "elsewhere/copy"
+    copy_files(tmp_path / "ops", list_files(tmp_path / "ops"), copy)
+
+    assert [(copy / name).read_text() for name in ("inner/a.cu", "common/b.h", "c.h")] == [*"abc"]
+    assert not (copy / "common/data.npy").exists()
 
 
 def test_the_newest_usable_sdist_is_chosen():
