@@ -160,7 +160,7 @@ def test_a_cpu_only_torch(doctor, tool):
 
 @pytest.mark.long
 def test_an_old_torch_among_new_packages_and_their_fixes(doctor, tmp_path):
-    packages = ("torch==2.1.2", "numpy>=2", "setuptools>=70,<81", "bitsandbytes==0.41.1")
+    packages = ("torch==2.1.2", "numpy>=2", "setuptools>=70,<81", "bitsandbytes==0.39.1")
     venv = make_venv(tmp_path / "venv", *packages, "tensorboard==2.8.0", "protobuf==4.25.3")
     env = {"VIRTUAL_ENV": str(venv), "PATH": f"{Path(find_uv_bin()).parent}:{os.environ['PATH']}"}
     causes = doctor(env=env)["causes"]
