@@ -17,7 +17,6 @@ from pathlib import Path
 
 from builder.machine.access import Access
 from builder.machine.python import probe_python
-from builder.machine.system import usable_cores
 from builder.targets.environment import prefix_environment
 
 REQUIREMENT = "spatial-correlation-sampler==0.5.0"
@@ -45,7 +44,8 @@ class Timing:
 
 
 def measure(prefix: Path) -> Timing:
-    env = prefix_environment(prefix) | {"MAX_JOBS": str(usable_cores())}
+    env = prefix_environment(prefix)
+    env.pop("MAX_JOBS", None)
     base = probe_python(prefix / "current/python/bin/python", access=Access(env))
     assert base.torch, "the prefix has no torch"
     numbers = [name[3:] for name in base.torch.arch_list if name[3:].isdigit()]

@@ -37,6 +37,15 @@ class Compilers:
         layers = {"gcc", "nvcc", *(["cuda-libraries"] if with_libraries else [])}
         return Compilers(self.stack, self.layers | layers)
 
+    @property
+    def are_proven(self) -> bool:
+        """Whether both are those of the envbuild toolchain that this shell has entered."""
+        root = os.environ.get("ENVBUILD_ROOT")
+        if not (root and self.toolkit and self.gcc):
+            return False
+        paths = (Path(self.toolkit.home), Path(self.gcc.gxx))
+        return all(path.resolve().is_relative_to(Path(root).resolve()) for path in paths)
+
     def identity(self) -> dict[str, object]:
         return {
             "nvcc": self.toolkit.nvcc_version if self.toolkit else self.stack.cuda,

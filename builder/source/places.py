@@ -47,7 +47,9 @@ class OwnPython(Local):
         return self.compilers.identity()
 
     def compiler_variables(self) -> dict[str, str]:
-        return self.working()[1] if self.tried else self._variables(self.compilers)
+        if self.tried and not self.compilers.are_proven:
+            return self.working()[1]
+        return self._variables(self.compilers)
 
     def view(self, chosen: Compilers) -> Path:
         """The folder through which `envbuild run` compiles."""

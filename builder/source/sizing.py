@@ -83,7 +83,8 @@ def choose_jobs(bench: Workbench, gigabytes_each: int) -> tuple[int, str]:
 
 
 def fitting_jobs(cores: int, memory: int | None, gigabytes_each: int) -> tuple[int, str]:
-    if memory is None or memory // (gigabytes_each * 10**9) >= cores:
-        return cores, "one for each core"
+    """One more than the cores, so that the last of a few long files need not run alone."""
+    if memory is None or memory // (gigabytes_each * 10**9) > cores:
+        return cores + 1, "one more than the cores"
     jobs = max(1, memory // (gigabytes_each * 10**9))
     return jobs, f"{format_size(memory)} of memory is free, and each may take {gigabytes_each} GB"

@@ -74,7 +74,7 @@ def fitting_jobs(gigabytes_each: int) -> int:
     for limit in ("memory.max", "memory/memory.limit_in_bytes"):
         with contextlib.suppress(OSError, ValueError):
             memory = min(memory, int(Path("/sys/fs/cgroup", limit).read_text()))
-    return max(1, min(len(os.sched_getaffinity(0)), memory // (gigabytes_each << 30)))
+    return max(1, min(len(os.sched_getaffinity(0)) + 1, memory // (gigabytes_each << 30)))
 
 
 def _environment(build: Build, runtime: Runtime) -> dict[str, str]:

@@ -5,8 +5,10 @@ import zipfile
 
 import pytest
 
+from builder.machine.toolkits import GccPair, Toolkit
 from builder.matrix.load import load_matrix
 from builder.progress import SILENT
+from builder.source.compilers import Compilers
 from builder.source.dependencies import Dependencies
 from builder.source.job import make_job
 from builder.source.local import Local
@@ -38,10 +40,21 @@ def program(path, script):
 
 
 @pytest.mark.parametrize(
-    ("cores", "memory", "jobs"), [(64, 16 * GB, 5), (4, 64 * GB, 4), (8, GB, 1), (8, None, 8)]
+    ("cores", "memory", "jobs"),
+    [(64, 16 * GB, 5), (4, 64 * GB, 5), (4, 12 * GB, 4), (8, GB, 1), (8, None, 9)],
 )
 def test_jobs_fit_the_memory(cores, memory, jobs):
     assert fitting_jobs(cores, memory, 3)[0] == jobs
+
+
+@pytest.mark.parametrize(
+    ("entered", "gxx", "proven"),
+    [("/t", "/t/gcc/bin/g++", True), ("/t", "/usr/bin/g++", False), ("", "/t/gcc/bin/g++", False)],
+)
+def test_only_an_entered_toolchains_compilers_go_untried(entered, gxx, proven, monkeypatch):
+    monkeypatch.setenv("ENVBUILD_ROOT", entered)
+    toolkit, gcc = Toolkit("/t/cuda/bin/nvcc", "/t/cuda"), GccPair("gcc", gxx, "11.4.0")
+    assert Compilers(None, frozenset(), toolkit, gcc).are_proven is proven
 
 
 def test_run_shows_its_variables_and_downloads_nothing(cli, python_with, tmp_path):
