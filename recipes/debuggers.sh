@@ -27,6 +27,7 @@ adopt_nvidia_gdb() {
 
 if [[ -f $LAYER/cuda-gdb.list ]]; then
     conda_install cuda-gdb "$gdb"
+    share_runtime "$gdb"
     while IFS= read -r file; do
         unpack "$file"
         adopt_nvidia_gdb

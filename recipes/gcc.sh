@@ -6,6 +6,7 @@ source "$(dirname "$0")/lib.sh"
 
 triple=x86_64-conda-linux-gnu
 conda_install gcc "$ROOT/gcc"
+share_runtime "$ROOT/gcc"
 for program in "$ROOT/gcc/bin/$triple"-*; do
     name=${program##*/"$triple"-}
     ln -sf "$triple-$name" "$ROOT/gcc/bin/$name"

@@ -120,10 +120,9 @@ conda_install() {
     # It holds the time of day.
     : >"$2/conda-meta/history"
     trim "$2"/{man,share/{man,doc,info,locale,gtk-doc}}
-    [[ -n ${ENVBUILD_UNPACKED:-} || $2 == "$ROOT/tools" ]] || share_runtime "$2"
 }
 
-# Each conda prefix brings GCC's runtime, and hard links cannot cross an image's layers.
+# share_runtime PREFIX: each conda prefix brings GCC's runtime, and the build tools' copy serves.
 share_runtime() {
     local library
     for library in "$1"/lib/lib{stdc++,gomp,gcc_s}.so.*; do

@@ -5,3 +5,5 @@
 source "$(dirname "$0")/lib.sh"
 
 conda_install "$1" "$ROOT/python"
+# Outside an image, the build tools are still being installed.
+[[ -n ${ENVBUILD_UNPACKED:-} ]] || share_runtime "$ROOT/python"
