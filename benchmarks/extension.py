@@ -17,6 +17,7 @@ from pathlib import Path
 
 from builder.machine.access import Access
 from builder.machine.python import probe_python
+from builder.machine.system import usable_cores
 from builder.targets.environment import prefix_environment
 
 REQUIREMENT = "spatial-correlation-sampler==0.5.0"
@@ -59,7 +60,7 @@ def measure(prefix: Path) -> Timing:
         pip = [pythons[0], "-m", "pip", "install", "--no-build-isolation", "--no-cache-dir"]
         ours = [sys.executable, "-m", "builder", "ext", REQUIREMENT, "--gpu", GPU, "--interpreter"]
         timing = Timing(
-            _timed([*pip, REQUIREMENT], env | every_gpu),
+            _timed([*pip, REQUIREMENT], env | every_gpu | {"MAX_JOBS": str(usable_cores())}),
             *(_timed([*ours, python], env) for python in pythons[1:]),
         )
         for python in pythons:

@@ -5,12 +5,12 @@ import os
 import re
 import shutil
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import certifi
 
-from benchmarks.timing import ENVBUILD, Row, Run, best_of, disk_mb, run
+from benchmarks.timing import ENVBUILD, Command, Row, Run, best_of, disk_mb, run
 from builder.lock.file import read_lock
 from builder.store.settings import Settings, load_settings
 from builder.store.store import Store
@@ -27,17 +27,19 @@ def prefixes(work: Path) -> Iterator[Row]:
     """Leaves envbuild's prefix in work/prefix."""
     theirs, ours, second = work / "by-hand", work / "prefix", work / "second"
     script = _BASELINE / "by-hand.sh"
-    by_hand = run(["bash", script, _micromamba(work), theirs, work / "mamba"], env=_plain(work))
+    by_hand = _settled_run(
+        ["bash", script, _micromamba(work), theirs, work / "mamba"], env=_plain(work)
+    )
     their_size = disk_mb(theirs)
-    [their_import] = best_of(3, [[theirs / "bin/python", "-c", "import torch"]])
-    shutil.rmtree(theirs)
 
     project, env = _empty_project(work, "install")
-    first = _shown(run([ENVBUILD, "install", ours, *STACK], project, env))
+    first = _shown(_settled_run([ENVBUILD, "install", ours, *STACK], project, env))
     size = disk_mb(ours)
-    [our_import] = best_of(3, [[ours / "current/python/bin/python", "-c", "import torch"]])
-    again = _shown(run([ENVBUILD, "install", second, *STACK], project, env))
+    again = _shown(_settled_run([ENVBUILD, "install", second, *STACK], project, env))
     unchanged = run([ENVBUILD, "install", ours, *STACK], project, env)
+    pythons = (theirs / "bin/python", ours / "current/python/bin/python")
+    their_import, our_import = best_of(15, [[python, "-c", "import torch"] for python in pythons])
+    shutil.rmtree(theirs)
 
     built = first.when(_PROOF)
     yield Row("size of the prefix", size, their_size, "MB", 0.65)
@@ -58,12 +60,14 @@ def images(work: Path) -> Iterator[Row]:
     shutil.copy(_micromamba(work), context)
     shutil.copy(load_settings().ca_bundle or certifi.where(), context / "certificates.pem")
     tag = "envbuild-benchmark:by-hand"
-    by_hand = run(["docker", "build", "--no-cache", "--network", "host", "--tag", tag, context])
+    by_hand = _settled_run(
+        ["docker", "build", "--no-cache", "--network", "host", "--tag", tag, context]
+    )
     their_size = _size_and_remove(tag)
 
     tag = "envbuild-benchmark:ours"
     project, env = _empty_project(work, "image")
-    first = _shown(run([ENVBUILD, "image", *STACK, "--tag", tag], project, env))
+    first = _shown(_settled_run([ENVBUILD, "image", *STACK, "--tag", tag], project, env))
     unchanged = run([ENVBUILD, "image", *STACK, "--tag", tag], project, env)
     log = next(Path(env["ENVBUILD_CACHE"]).glob("logs/image-*")).read_text()
     steps = _buildkit_steps(log)
@@ -75,6 +79,14 @@ def images(work: Path) -> Iterator[Row]:
     yield Row("`image` with nothing changed", unchanged.seconds, built, "s", 0.02)
     yield Row("envbuild's peak memory in `image`", first.own_peak_mb, MEMORY_LIMIT_MB, "MB", 1)
     shutil.rmtree(env["ENVBUILD_CACHE"])
+
+
+def _settled_run(
+    command: Command, cwd: Path | None = None, env: Mapping[str, str] | None = None
+) -> Run:
+    """No build pays for writing out the gigabytes of the one before."""
+    os.sync()
+    return run(command, cwd, env)
 
 
 def _shown(build: Run) -> Run:
