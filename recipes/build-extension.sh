@@ -7,15 +7,7 @@
 source "$(dirname "$0")/lib.sh"
 
 enter
-tree=$LAYER/source
-archive=$(listed source)
-if [[ $archive == *.zip ]]; then
-    python -m zipfile --extract "$archive" "$SCRATCH/zip"
-    tree=$(echo "$SCRATCH"/zip/*)
-elif [[ -n $archive ]]; then
-    ENVBUILD_FULL=1 unpack "$archive"
-    tree=$unpacked
-fi
+find_source
 
 mkdir "$SCRATCH/requirements"
 while read -r wheel; do ln -s "$wheel" "$SCRATCH/requirements/"; done < <(listed build)

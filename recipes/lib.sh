@@ -98,6 +98,22 @@ extract() {
         ')' -delete
 }
 
+# find_source: set $tree to this step's source, unpacked if need be. It is only to be read.
+# shellcheck disable=SC2034
+find_source() {
+    local archive
+    archive=$(listed source)
+    if [[ $archive == *.zip ]]; then
+        python -m zipfile --extract "$archive" "$SCRATCH/zip"
+        tree=$(echo "$SCRATCH"/zip/*)
+    elif [[ -n $archive ]]; then
+        ENVBUILD_FULL=1 unpack "$archive"
+        tree=$unpacked
+    else
+        tree=$LAYER/source
+    fi
+}
+
 # merge FROM TO: add one folder's contents to another, as hard links where that is possible.
 merge() {
     [[ -d $1 ]] || return 0

@@ -4,12 +4,13 @@
 # shellcheck source=recipes/lib.sh
 source "$(dirname "$0")/lib.sh"
 
+enter
 package=$(listed source)
-if [[ -z $package ]]; then
-    # A build writes beside its sources, which are read-only here.
-    cp -R "$LAYER/source/." "$SCRATCH/source"
+if [[ -z $package || -n ${1:-} ]]; then
+    find_source
+    # A build writes beside its sources.
+    cp -R "$tree/." "$SCRATCH/source"
     chmod -R u+w "$SCRATCH/source"
     package=$SCRATCH/source/${1:-}
 fi
-enter
 uv_install --no-build-isolation --no-cache "$package"

@@ -5,6 +5,7 @@ import tarfile
 import zipfile
 from collections.abc import Mapping
 from functools import cache
+from pathlib import PurePosixPath
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
@@ -55,7 +56,9 @@ def distribution(
         file = Artifact(origin, place, size, sha256)
     else:
         file = solver.store.add(origin, place)
-    return file if filename.endswith(".whl") else Source(name, "package", file=file)
+    if filename.endswith(".whl"):
+        return file
+    return Source(name, "package", file=file, subdirectory=entry.get("subdirectory"))
 
 
 def python_abi(python: str) -> str:
@@ -91,20 +94,21 @@ def _pyproject(source: Source, store: Store) -> str:
         return path.read_text("utf-8", "replace") if path.is_file() else ""
     store.fetch([source.file])
     path = store.path(source.file)
+
+    def is_wanted(name: str) -> bool:
+        wanted = PurePosixPath(source.subdirectory or "", "pyproject.toml")
+        return name.partition("/")[2] == str(wanted)
+
     if zipfile.is_zipfile(path):
         with zipfile.ZipFile(path) as zipped:
-            for name in filter(_is_top_pyproject, zipped.namelist()):
+            for name in filter(is_wanted, zipped.namelist()):
                 return zipped.open(name).read(_MAX_PYPROJECT_BYTES).decode(errors="replace")
         return ""
     with tarfile.open(path) as packed:
         for member in packed:
-            if _is_top_pyproject(member.name) and (stream := packed.extractfile(member)):
+            if is_wanted(member.name) and (stream := packed.extractfile(member)):
                 return stream.read(_MAX_PYPROJECT_BYTES).decode(errors="replace")
     return ""
-
-
-def _is_top_pyproject(name: str) -> bool:
-    return name.partition("/")[2] == "pyproject.toml"
 
 
 def _only_in_own_index(filename: str, solver: Solver) -> bool:

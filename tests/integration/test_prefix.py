@@ -8,11 +8,13 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
 
 from tests.conftest import REPOSITORY
 from tests.support.engine import require, run
+from tests.support.mirror import Mirror
 from tests.support.nvidia import add_to_index, fixture_wheel
 from tests.support.stacks import REFERENCE_STACK, SMALL_STACK, lighten
 
@@ -151,6 +153,29 @@ def test_own_packages_go_in_and_those_added_by_hand_are_named_when_dropped(small
     assert "byhand==2.0" in done.stderr
     script = "python -c 'import inhouse, docopt; print(inhouse.ANSWER)' | jq '. + 1'"
     assert entered(small / "prefix", script) == "43\n"
+
+
+@pytest.mark.parametrize("kind", ["gztar", "zip"])
+def test_a_package_in_a_folder_of_an_archive(small, envbuild, tmp_path, kind):
+    inner = tmp_path / "repository-main/_python"
+    inner.mkdir(parents=True)
+    (inner / "inner.py").write_text('"""A module."""\n')
+    (inner / "pyproject.toml").write_text(
+        '[build-system]\nrequires = ["flit_core"]\nbuild-backend = "flit_core.buildapi"\n'
+        '[project]\nname = "inner"\nversion = "1"\ndescription = "A module."\n'
+    )
+    shutil.copy(small / "envbuild.lock", tmp_path)
+    with Mirror(tmp_path / "served") as mirror:
+        archive = Path(shutil.make_archive(mirror.root / "main", kind, tmp_path, "repository-main"))
+        line = f"pip: ['inner @ {mirror.url}/{archive.name}#subdirectory=_python']\n"
+        (tmp_path / "envbuild.yaml").write_text((small / "envbuild.yaml").read_text() + line)
+        envbuild("install", "prefix", cwd=tmp_path, check=True)
+
+    assert (
+        entered(tmp_path / "prefix", "python -c 'import inner; print(inner.__doc__)'")
+        == "A module.\n"
+    )
+    shutil.rmtree(tmp_path / "prefix")
 
 
 @pytest.mark.long
