@@ -10,7 +10,7 @@ from packaging.markers import Marker, UndefinedComparison, UndefinedEnvironmentN
 from packaging.requirements import Requirement
 
 from builder.lock.importing import rules
-from builder.lock.importing.files import LOCAL, Environment
+from builder.lock.importing.files import LOCAL, Environment, Index
 from builder.lock.importing.packages import Note, Package
 from builder.lock.importing.pins import Pins, gather, git_parts, request_for
 from builder.matrix.resolve import require_stack
@@ -23,7 +23,10 @@ _LINUX |= {"platform_machine": "x86_64", "extra": ""}
 # Where conda's builders work: pip freeze shows such a path for every package that conda installed.
 _BUILT_BY_CONDA = re.compile(r"file://.*(/work(/|$)|conda-bld|feedstock_root)")
 _NVIDIAS_APEX = re.compile(r"github\.com/nvidia/apex(\.git)?/?$", re.I)
+# Hugging Face's TOKENIZERS_PARALLELISM is no token.
+_SECRET = re.compile(r"TOKEN(?!IZER)|SECRET|PASSWORD|(_|API)KEY")
 _NO_LOGIN = "its login was left out: keep that in ~/.netrc or in git's credential helper"
+_GIT_PROTOCOL = "GitHub and most other hosts no longer serve git://, so https is used"
 
 
 @dataclass
@@ -41,11 +44,14 @@ def convert(environment: Environment, flags: Request, matrix: Matrix, folder: Pa
     """`flags` alone must resolve. `folder` is where the project file will be."""
     elsewhere = [each for each in environment.packages if not _applies(each, matrix.pythons)]
     packages = [each for each in environment.packages if _applies(each, matrix.pythons)]
+    if unused := _pins_for_other_pythons(packages, environment.indexes, flags, matrix):
+        packages = [each for each in packages if each not in unused]
     pins = gather(packages)
     request = request_for(pins, environment.indexes, flags, matrix)
     stack = require_stack(request, matrix)
     result = Imported(request, dropped=[*environment.dropped, *pins.dropped], changed=pins.changed)
     result.dropped += [each.note("it is for another platform") for each in elsewhere]
+    result.dropped += [each.note("it is for another Python") for each in unused]
     _add_companions(result, pins, stack)
     _add_options(result, environment, folder)
     sorter = _Sorter(
@@ -71,6 +77,18 @@ def _applies(package: Package, pythons: Sequence[str]) -> bool:
         return not package.marker or any(map(holds, pythons))
     except (UndefinedComparison, UndefinedEnvironmentName, ValueError, KeyError):
         return True
+
+
+def _pins_for_other_pythons(
+    packages: Sequence[Package], indexes: Sequence[Index], flags: Request, matrix: Matrix
+) -> list[Package]:
+    """Where markers give each Python its own torch, the lines that the stack's Python skips."""
+    marked = [each for each in packages if each.marker and rules.part_of(each.name)]
+    if not marked:
+        return []
+    python = require_stack(request_for(gather(packages), indexes, flags, matrix), matrix).python
+    served = {each.name for each in packages if _applies(each, [python])}
+    return [each for each in marked if each.name in served and not _applies(each, [python])]
 
 
 def _add_companions(result: Imported, pins: Pins, stack: Stack) -> None:
@@ -101,7 +119,7 @@ def _add_options(result: Imported, environment: Environment, folder: Path) -> No
     result.pip += [f"-c {os.path.relpath(path, folder)}" for path in environment.constraints]
     variables = {}
     for name, value in environment.variables.items():
-        if re.search("TOKEN|SECRET|PASSWORD|_KEY", name.upper()) or redact(value) != value:
+        if _SECRET.search(name.upper()) or redact(value) != value:
             result.dropped.append(Note(name, "a secret would be readable in the image"))
         elif not (name.isidentifier() and name.isascii() and value.isprintable()):
             result.dropped.append(Note(name, "an image cannot hold this variable"))
@@ -130,7 +148,7 @@ class _Sorter:
         if reason := self._why_dropped(package, name):
             self.result.dropped.append(package.note(reason))
             return
-        package = self._within_limits(package, name)
+        package = self._over_https(self._within_limits(package, name))
         is_extension = rules.is_one_of("extensions", name) or (
             package.url.startswith("git+") and rules.is_one_of("git_extensions", name)
         )
@@ -167,10 +185,17 @@ class _Sorter:
     def _within_limits(self, package: Package, name: str) -> Package:
         """The matrix knows which releases break this torch."""
         for limit in self.limits:
-            if limit.name == name and package.release and package.release not in limit.specifier:
+            if limit.name == name and _breaks(package, limit):
                 self.result.changed.append(package.note(f"this stack needs {limit}"))
                 return replace(package, text=name, versions="", build="", url="")
         return package
+
+    def _over_https(self, package: Package) -> Package:
+        if not (old := re.match(r"(git\+)?git://", package.url)):
+            return package
+        self.result.changed.append(package.note(_GIT_PROTOCOL))
+        text, url = (each.replace(old[0], "git+https://") for each in (package.text, package.url))
+        return replace(package, text=text, url=url)
 
     def _goes_to_pypi(self, package: Package) -> bool:
         """An export's exact versions were solved on other channels, and PyPI keeps them all."""
@@ -191,6 +216,17 @@ class _Sorter:
         if _public(package.text) != package.text:
             self.result.changed.append(package.note(_NO_LOGIN))
         return _public(package.text)
+
+
+def _breaks(package: Package, limit: Requirement) -> bool:
+    """Whether the one version that is asked for is outside `limit`, or a whole range above it."""
+    if package.release:
+        return package.release not in limit.specifier
+    floors = [
+        each.version for each in package.specifier or () if each.operator in (">=", ">", "~=")
+    ]
+    ceilings = [each for each in limit.specifier if each.operator in ("<", "<=")]
+    return any(not top.contains(floor, prereleases=True) for floor in floors for top in ceilings)
 
 
 def _add(entries: list[str], entry: str) -> None:

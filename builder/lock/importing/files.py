@@ -24,6 +24,7 @@ _CONDA_YAML = re.compile(r"""^[ {]*["']?(dependencies|channels)["']? *:""", re.M
 _CONDA_LIST = re.compile(r"^(# packages in environment|@EXPLICIT|#.*conda create --name)", re.M)
 _CONDA_PIN = re.compile(r"[\w.-]+=[^=\s]+(=\S+)?")
 _PIP_LIST = re.compile(r"^Package +Version\b", re.M)
+_FILE_OPTIONS = ("-r", "--requirement", "-c", "--constraint")
 _INDEX_OPTIONS = ("-i", "--index-url", "--extra-index-url", "-f", "--find-links")
 _OTHER_FORMATS = ("pyproject.toml", "setup.py", "setup.cfg", "pipfile", "dockerfile")
 _FORMS = "Give a conda environment.yml, a requirements.txt, or the output of conda list."
@@ -111,6 +112,11 @@ class _Reader:
                     self.pip_line(option, place, folder)
             return
         option, value = match[1], match[2].strip("\"'")
+        if option in _FILE_OPTIONS and re.match("https?://", value):
+            raise InputError(
+                f"{place}: {option} names a URL, and --from downloads nothing.",
+                "Save that file beside this one, and put its name there.",
+            )
         if option in ("-r", "--requirement") and value:
             self.file(folder / value.removeprefix("file:").replace("\\", "/"))
         elif option in ("-c", "--constraint") and value:

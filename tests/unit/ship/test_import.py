@@ -154,6 +154,38 @@ def test_a_pin_that_would_break_this_torch_is_loosened(imported):
     assert reasons(report, "changed") == {"pillow==10.1.0": "this stack needs pillow<10"}
 
 
+def test_a_range_that_would_break_this_torch_is_loosened(imported):
+    report = imported("torch==1.13.1\nnumpy>=2.1\npillow>=9\nsix>=0.9")
+    assert report["kept"]["pip"] == ["numpy", "pillow>=9", "six>=0.9"]
+    assert reasons(report, "changed") == {"numpy>=2.1": "this stack needs numpy<2"}
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize(("flags", "torch"), [((), "2.0.1"), (("--python", "3.7"), "1.13.1")])
+def test_of_a_torch_for_each_python_the_stacks_own_is_taken(imported, order, flags, torch):
+    lines = ["torch==2.0.1; python_version >= '3.8'", "torch==1.13.1; python_version < '3.8'"]
+    report = imported("\n".join(lines[::order]), *flags)
+    assert report["stack"]["torch"] == torch
+    assert list(reasons(report).values()) == ["it is for another Python"]
+
+
+def test_only_variables_that_name_a_secret_are_dropped(imported):
+    kept = {"TOKENIZERS_PARALLELISM": "false"}
+    secrets = ["HF_TOKEN", "PGPASSWORD", "AWS_SECRET_ACCESS_KEY", "OPENAI_APIKEY", "token_2"]
+    variables = json.dumps(kept | dict.fromkeys(secrets, "x"))
+    report = imported(f"dependencies: [pytorch=2.6]\nvariables: {variables}")
+    assert load_project(Path("envbuild.yaml")).image.env == kept
+    assert list(reasons(report)) == secrets
+
+
+@pytest.mark.parametrize("start", ["git+git", "-e git", "tool @ git+git"])
+def test_the_git_protocol_becomes_https(imported, start):
+    report = imported(f"{start}://git.example.org/lab/tool.git@v1")
+    [line] = report["kept"]["pip"]
+    assert line.removeprefix("tool @ ") == "git+https://git.example.org/lab/tool.git@v1"
+    assert len(report["changed"]) == 1
+
+
 def test_extensions_are_built_whatever_wheel_was_pinned(imported):
     report = imported(
         """
@@ -196,6 +228,7 @@ def test_logins_reach_neither_the_file_nor_the_report(imported):
         ("a.txt", "", "names no package"),
         ("a.txt", "<html><body>Not found</body></html>", "names no package"),
         ("a.txt", "-r absent.txt", "cannot read absent.txt"),
+        ("a.txt", "tqdm\n-r https://example.org/more.txt", "line 2: -r names a URL"),
         ("a.yml", "dependencies:\n\t- torch", "line 2"),
         ("a.yml", "dependencies:\n- pipp: [a]", "Did you mean 'pip'"),
         ("pyproject.toml", "[project]", "not a kind of file"),
