@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -27,6 +27,10 @@ LockOption = Annotated[
 ]
 LockedFlag = Annotated[
     bool, typer.Option("--locked", help="Fail if the lock is missing or out of date.")
+]
+UpgradeOption = Annotated[
+    Literal["all", "base"] | None,
+    typer.Option("--upgrade", help="Choose everything anew, or only the base image."),
 ]
 FullToolkitFlag = Annotated[
     bool,
@@ -87,6 +91,11 @@ class Locked:
             reporter.warn(f"cannot write {self.path}: {error.strerror}. The toolchain has a copy.")
         else:
             reporter.note(f"Wrote {self.path}")
+
+
+def check_upgrade(upgrade: str | None, locked: bool) -> None:
+    if locked and upgrade:
+        raise InputError("--locked forbids what --upgrade asks for.", "Drop one of them.")
 
 
 def check_request(options: LockOptions) -> None:

@@ -6,7 +6,6 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -14,8 +13,7 @@ import typer
 from builder import __version__
 from builder.errors import EnvbuildError
 
-_COMMANDS = Path(__file__).parent / "commands"
-_HELP_ORDER = (
+_COMMANDS = (
     "check matrix init lock render image install run apex ext torch doctor explain host "
     "smoke profile debug publish ci devcontainer bundle cache verify"
 )
@@ -45,7 +43,7 @@ def build_app(arguments: Sequence[str] = ()) -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     )
     app.callback()(_root)
-    names = [name for name in _HELP_ORDER.split() if (_COMMANDS / f"{name}.py").exists()]
+    names = _COMMANDS.split()
     for name in [name for name in arguments[:1] if name in names] or names:
         importlib.import_module(f"builder.cli.commands.{name}").register(app)
     return app

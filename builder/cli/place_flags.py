@@ -1,4 +1,4 @@
-"""The flags that `smoke`, `profile` and `debug` share."""
+"""The flags that `run`, `smoke`, `profile` and `debug` share."""
 
 from pathlib import Path
 from typing import Annotated, Any

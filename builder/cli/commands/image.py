@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from builder.cli import locking, output
+from builder.cli import engine_flags, locking, output
 from builder.cli.stack_flags import StackFlags, with_stack_flags
 from builder.matrix.request import as_words
 
@@ -26,17 +26,10 @@ def image(
     locked: locking.LockedFlag = False,
     full_toolkit: locking.FullToolkitFlag = False,
     bundle: locking.BundleOption = None,
-    engine_name: Annotated[
-        str | None, typer.Option("--engine", metavar="docker|podman", help="[default: the first]")
-    ] = None,
-    network: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The network for apt and your own steps.")
-    ] = None,
+    engine_name: engine_flags.EngineOption = None,
+    network: engine_flags.NetworkOption = None,
     no_cache: Annotated[bool, typer.Option("--no-cache", help="Build every layer again.")] = False,
-    engine_arguments: Annotated[
-        list[str] | None,
-        typer.Option("--engine-arg", metavar="ARG", help="Passed to the engine's build. Repeats."),
-    ] = None,
+    engine_arguments: engine_flags.EngineArgOption = None,
     as_json: output.JsonFlag = False,
 ) -> None:
     """Build and prove a container image."""

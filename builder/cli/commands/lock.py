@@ -1,12 +1,11 @@
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING
 
 import typer
 
 from builder.cli import locking, output, publishing
 from builder.cli.stack_flags import StackFlags, with_stack_flags
-from builder.errors import InputError
 from builder.progress import Reporter, format_size
 
 if TYPE_CHECKING:
@@ -23,17 +22,13 @@ def lock(
     path: locking.LockOption = None,
     locked: locking.LockedFlag = False,
     full_toolkit: locking.FullToolkitFlag = False,
-    upgrade: Annotated[
-        Literal["all", "base"] | None,
-        typer.Option(help="Choose everything anew, or only the base image."),
-    ] = None,
+    upgrade: locking.UpgradeOption = None,
     as_json: output.JsonFlag = False,
 ) -> None:
     """Write envbuild.lock: every file of the toolchain, with its hash."""
     from builder.lock.update import describe, write_lock
 
-    if locked and upgrade:
-        raise InputError("--locked forbids what --upgrade asks for.", "Drop one of them.")
+    locking.check_upgrade(upgrade, locked)
     reporter = output.reporter()
     options = locking.LockOptions(
         flags, file, path, locked, full_toolkit, base, upgrade=upgrade == "all"

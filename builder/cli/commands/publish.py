@@ -1,10 +1,10 @@
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from builder.cli import locking, output, publishing
+from builder.cli import engine_flags, locking, output, publishing
 from builder.cli.stack_flags import StackFlags, with_stack_flags
 from builder.errors import InputError
 
@@ -24,10 +24,7 @@ def publish(
     base: locking.BaseOption = None,
     file: locking.FileOption = None,
     locked: locking.LockedFlag = False,
-    upgrade: Annotated[
-        Literal["all", "base"] | None,
-        typer.Option(help="Choose everything in the locks anew, or only the base image."),
-    ] = None,
+    upgrade: locking.UpgradeOption = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list the stacks.")] = False,
     lock_only: Annotated[bool, typer.Option("--lock-only", help="Only write the locks.")] = False,
     no_push: Annotated[bool, typer.Option("--no-push", help="Only build and test.")] = False,
@@ -46,16 +43,9 @@ def publish(
     out: Annotated[
         Path, typer.Option("--out", "-o", metavar="DIR", help="For digests.json and the SBOMs.")
     ] = Path("envbuild-published"),
-    engine: Annotated[
-        Literal["docker", "podman"] | None, typer.Option(help="[default: the first]")
-    ] = None,
-    network: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The network for apt and your own steps.")
-    ] = None,
-    engine_arguments: Annotated[
-        list[str] | None,
-        typer.Option("--engine-arg", metavar="ARG", help="Passed to the engine's build. Repeats."),
-    ] = None,
+    engine: engine_flags.EngineOption = None,
+    network: engine_flags.NetworkOption = None,
+    engine_arguments: engine_flags.EngineArgOption = None,
     as_json: output.JsonFlag = False,
 ) -> None:
     """Build, smoke-test and push the listed stacks.
@@ -65,8 +55,7 @@ def publish(
     from builder.targets.publish import outcome as outcomes
     from builder.targets.publish.publisher import PublishOptions
 
-    if locked and upgrade:
-        raise InputError("--locked forbids what --upgrade asks for.", "Drop one of them.")
+    locking.check_upgrade(upgrade, locked)
     if lock_only + no_push + stage > 1:
         raise InputError("--lock-only, --no-push and --stage each say where to stop.", "Give one.")
     if engine:

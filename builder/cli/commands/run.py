@@ -4,13 +4,13 @@ import os
 import shlex
 import signal
 import sys
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from builder.cli import output
 from builder.cli import source_flags as flags
+from builder.cli.place_flags import ImageFlag, PrefixFlag
 from builder.errors import InputError
 
 if TYPE_CHECKING:
@@ -25,8 +25,8 @@ def run(
         list[str] | None, typer.Argument(metavar="-- COMMAND...", help="Any command.")
     ] = None,
     interpreter: flags.Interpreter = None,
-    prefix: Annotated[Path | None, flags.option("--prefix", "DIR", "Run in this prefix.")] = None,
-    image: Annotated[str | None, flags.option("--image", "TAG", "Run in this image.")] = None,
+    prefix: PrefixFlag = None,
+    image: ImageFlag = None,
     gpu: flags.Gpus = None,
     jobs: flags.Jobs = None,
     env: Annotated[
