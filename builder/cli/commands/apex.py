@@ -41,7 +41,7 @@ def apex(
     matrix: flags.MatrixFiles = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Build NVIDIA's apex for the torch that you have, and install it."""
+    """Build and install NVIDIA's apex for your torch."""
     from builder.source import options
     from builder.source.extension import Destination, build_apex
     from builder.source.origin import parse_checkout

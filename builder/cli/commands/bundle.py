@@ -35,7 +35,7 @@ def bundle(
     ] = False,
     as_json: output.JsonFlag = False,
 ) -> None:
-    """Pack a lock and all its files into one tar, for a machine with no network."""
+    """Pack a lock and its files for a machine with no network."""
     from builder.targets.bundles import make_bundle
 
     reporter = output.reporter()

@@ -31,7 +31,7 @@ def check(
     ] = None,
     json: JsonFlag = False,
 ) -> None:
-    """Show the stack that fits your versions and GPU, or why none does. Downloads nothing."""
+    """Show the stack that fits your versions, or why none does. Downloads nothing."""
     from builder.matrix.resolve import resolve
 
     base, matrix_files = _project(file)

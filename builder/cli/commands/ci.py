@@ -48,7 +48,9 @@ def ci(
     file: locking.FileOption = None,
     out: Annotated[
         Path | None,
-        typer.Option("--out", "-o", metavar="FILE", help="[default: where the engine looks]"),
+        typer.Option(
+            "--out", "-o", metavar="FILE", help="The pipeline. [default: where ENGINE looks]"
+        ),
     ] = None,
     force: Annotated[bool, typer.Option("--force", help="Replace a file of your own.")] = False,
     as_json: output.JsonFlag = False,

@@ -37,7 +37,7 @@ def register(app: typer.Typer) -> None:
         dry_run: shared.DryRunFlag = False,
         as_json: JsonFlag = False,
     ) -> None:
-        """Rerun your program so that a CUDA error shows the line at fault."""
+        """Rerun your program to find the line behind a CUDA error."""
         from builder.smoke.choice import open_place
         from builder.smoke.container import ContainerOptions
         from builder.smoke.debug.session import DebugOptions, plan_debug, run_debug

@@ -15,7 +15,12 @@ def devcontainer(
     flags: StackFlags,
     out: Annotated[
         Path | None,
-        typer.Option("--out", "-o", metavar="DIR", help="[default: .devcontainer, in the project]"),
+        typer.Option(
+            "--out",
+            "-o",
+            metavar="DIR",
+            help="The folder. [default: .devcontainer, in the project]",
+        ),
     ] = None,
     image: Annotated[
         str | None,
@@ -32,7 +37,7 @@ def devcontainer(
     full_toolkit: locking.FullToolkitFlag = False,
     as_json: output.JsonFlag = False,
 ) -> None:
-    """Write .devcontainer/, for VS Code, Codespaces and the devcontainer command."""
+    """Write .devcontainer/, for VS Code and Codespaces."""
     from builder.lock.project import find_project
     from builder.lock.update import describe
     from builder.targets.devcontainer import CONFIG, FOLDER, Devcontainer

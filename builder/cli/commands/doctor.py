@@ -42,7 +42,7 @@ def doctor(
     ] = None,
     json: JsonFlag = False,
 ) -> None:
-    """Find what is wrong with this machine's driver, nvcc, GCC and torch."""
+    """Find what is wrong with the driver, nvcc, GCC and torch."""
     from builder.diagnose.doctor.judge import judge
     from builder.diagnose.doctor.summary import cuda_versions
     from builder.machine.report import as_json, from_json

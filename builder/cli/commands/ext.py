@@ -35,7 +35,7 @@ def ext(
     matrix: flags.MatrixFiles = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Build a CUDA extension for the torch that you have, and install it."""
+    """Build and install a CUDA extension for your torch."""
     from builder.source import options
     from builder.source.extension import Destination, build_extension
     from builder.source.origin import parse_origin

@@ -17,7 +17,9 @@ def image(
     flags: StackFlags,
     tag: Annotated[
         str | None,
-        typer.Option("--tag", "-t", metavar="NAME", help="[default: envbuild:<the stack>]"),
+        typer.Option(
+            "--tag", "-t", metavar="NAME", help="The image's name. [default: envbuild:<the stack>]"
+        ),
     ] = None,
     base: locking.BaseOption = None,
     push: Annotated[bool, typer.Option("--push", help="Push the image once it is proven.")] = False,

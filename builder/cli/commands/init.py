@@ -29,7 +29,7 @@ def init(
     force: Annotated[bool, typer.Option("--force", help="Replace an existing file.")] = False,
     as_json: output.JsonFlag = False,
 ) -> None:
-    """Write envbuild.yaml, from flags or from an existing environment."""
+    """Write envbuild.yaml, from flags or an existing environment."""
     from builder.files import write_atomic
     from builder.lock.importing.convert import Imported, convert
     from builder.lock.importing.files import read_environment

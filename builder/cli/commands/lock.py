@@ -25,7 +25,7 @@ def lock(
     upgrade: locking.UpgradeOption = None,
     as_json: output.JsonFlag = False,
 ) -> None:
-    """Write envbuild.lock: every file of the toolchain, with its hash."""
+    """Write envbuild.lock, which pins every file by its hash."""
     from builder.lock.update import describe, write_lock
 
     locking.check_upgrade(upgrade, locked)

@@ -21,7 +21,7 @@ def matrix(
     ] = False,
     json: JsonFlag = False,
 ) -> None:
-    """List the stacks that fit the flags, and whether each has really been built."""
+    """List the stacks that fit the flags. Each says whether it has really been built."""
     from builder.matrix.listing import HEADINGS, entries
     from builder.matrix.resolve import resolve
 

@@ -77,7 +77,7 @@ def register(app: typer.Typer) -> None:
         dry_run: shared.DryRunFlag = False,
         as_json: JsonFlag = False,
     ) -> None:
-        """Run your program under a profiler, and show where the time went."""
+        """Profile your program, and show where the time went."""
         from builder.smoke.choice import open_place
         from builder.smoke.container import ContainerOptions
         from builder.smoke.profile import session

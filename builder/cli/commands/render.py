@@ -25,7 +25,7 @@ def render(
     full_toolkit: locking.FullToolkitFlag = False,
     as_json: output.JsonFlag = False,
 ) -> None:
-    """Write a build context that works where envbuild is not installed."""
+    """Write a build context that works without envbuild."""
     from builder.targets.context import check_replaceable, render_context
     from builder.targets.dockerfile import default_tag, plan_image
 

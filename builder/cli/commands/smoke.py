@@ -42,7 +42,7 @@ def register(app: typer.Typer) -> None:
         ] = None,
         as_json: JsonFlag = False,
     ) -> None:
-        """Prove a toolchain: compile, run, profile and debug real programs."""
+        """Prove a toolchain with real programs. They are compiled, run, profiled and debugged."""
         from builder.files import write_atomic
         from builder.smoke.choice import open_place
         from builder.smoke.payload import catalog, formats

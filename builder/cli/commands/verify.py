@@ -17,7 +17,7 @@ def verify(
     image: Annotated[str | None, typer.Option(metavar="TAG", help="An image.")] = None,
     as_json: output.JsonFlag = False,
 ) -> None:
-    """List the files of a prefix or an image that differ from what was built."""
+    """List the files of a toolchain that changed since its build."""
     from builder.targets.engine import check_reference, find_engine
     from builder.targets.verify import verify_image, verify_prefix
 
