@@ -8,6 +8,7 @@ import typer
 
 from builder.cli.stack_flags import StackFlags, choose_stack
 from builder.errors import EnvbuildError, InputError
+from builder.matrix.request import as_words
 from builder.matrix.stack import Request
 from builder.progress import Reporter
 
@@ -57,6 +58,17 @@ class LockOptions:
     bundle: Path | None = None
     upgrade: bool = False
     for_this_machine: bool = False
+
+    def words(self) -> list[str]:
+        """The flags that ask another command for the same toolchain."""
+        files = [("--matrix", each) for each in self.flags.matrix_files]
+        files += [("--file", self.file), ("--lock", self.lock), ("--bundle", self.bundle)]
+        switches = {"--locked": self.locked, "--full-toolkit": self.full_toolkit}
+        return [
+            *as_words(self.flags.request),
+            *(word for flag, path in files if path for word in (flag, str(path))),
+            *(flag for flag, given in switches.items() if given),
+        ]
 
 
 @dataclass(frozen=True)

@@ -35,8 +35,10 @@ class ProgramAfterDashes(TyperCommand):
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         if args and not {"--", "-h", "--help"} & set(args):
+            tools = (self.params[0].metavar or "").split("|")
+            tool = next((word for word in args if word in tools), tools[0])
             raise InputError(
                 "the program to run must come after --.",
-                f"For example: envbuild {self.name} {args[0]} -- python train.py",
+                f"For example: envbuild {self.name} {tool} -- python train.py",
             )
         return super().parse_args(ctx, args)

@@ -6,7 +6,6 @@ import typer
 
 from builder.cli import engine_flags, locking, output
 from builder.cli.stack_flags import StackFlags, with_stack_flags
-from builder.matrix.request import as_words
 
 if TYPE_CHECKING:
     from builder.targets.engine import Engine
@@ -52,7 +51,7 @@ def image(
     reporter = output.reporter()
     options = locking.LockOptions(flags, file, lock, locked, full_toolkit, base, bundle)
     locking.check_request(options)
-    engine = _engine(engine_name, flags)
+    engine = _engine(engine_name, options)
     job = locking.lock_for_build(options, reporter)
     wanted = job.bundle.load_base(engine) if job.bundle and not base else job.lock.base
     pinned = replace(job.lock, base=pin_base(wanted, engine, job.store, reporter))
@@ -85,7 +84,7 @@ def image(
         print(f"Enter it with: envbuild run --image {tag} -- bash")
 
 
-def _engine(name: str | None, flags: StackFlags) -> "Engine":
+def _engine(name: str | None, options: locking.LockOptions) -> "Engine":
     from builder.errors import EnvbuildError
     from builder.targets.engine import NoEngineError, find_engine
 
@@ -93,7 +92,7 @@ def _engine(name: str | None, flags: StackFlags) -> "Engine":
         engine = find_engine(name)
         engine.require_builder()
     except NoEngineError as error:
-        command = shlex.join(["envbuild", "install", "./toolchain", *as_words(flags.request)])
+        command = shlex.join(["envbuild", "install", "./toolchain", *options.words()])
         offer = f"Or, on Linux, get the same toolchain with no engine and no root:\n  {command}"
         raise EnvbuildError(error.message, f"{error.hint}\n{offer}") from error
     return engine

@@ -19,6 +19,7 @@ def verify(
 ) -> None:
     """List the files of a toolchain that changed since its build."""
     from builder.targets.engine import check_reference, find_engine
+    from builder.targets.environment import SHARE
     from builder.targets.verify import verify_image, verify_prefix
 
     if [target, prefix, image].count(None) != 2:
@@ -26,13 +27,14 @@ def verify(
     if target is not None and (Path(target).exists() or target.startswith((".", "/"))):
         prefix = Path(target)
     if prefix is not None:
-        found, repair = (
-            verify_prefix(prefix),
-            f"envbuild install {shlex.quote(str(prefix))} --force",
-        )
+        # With no lock, `install` would put the default stack in its place.
+        lock = prefix / "current" / SHARE / "envbuild.lock"
+        found = verify_prefix(prefix)
+        repair = ["install", str(prefix), "--force", "--locked", "--lock", str(lock)]
     else:
         tag = check_reference(image or target or "")
-        found, repair = verify_image(tag, find_engine()), f"envbuild image --tag {tag} --no-cache"
+        found = verify_image(tag, find_engine())
+        repair = ["image", "--tag", tag, "--no-cache", "--locked"]
     if as_json:
         output.print_json({"ok": found.ok, **asdict(found)})
     elif found.ok:
@@ -40,7 +42,7 @@ def verify(
     else:
         kinds = {"changed": found.changed, "missing": found.missing, "added": found.added}
         output.print_table([(kind, name) for kind, names in kinds.items() for name in names])
-        print(f"\nTo build it again: {repair}")
+        print(f"\nTo build it again, in its project's folder: envbuild {shlex.join(repair)}")
     raise typer.Exit(0 if found.ok else 1)
 
 

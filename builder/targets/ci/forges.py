@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -78,9 +79,10 @@ def still_to_do(forge: str, pipeline: Pipeline) -> Iterator[str]:
     if pipeline.host and (forge, pipeline.host) != ("github", GITHUB_REGISTRY):
         yield f"the jobs log in with the {setting}s REGISTRY_USER and REGISTRY_PASSWORD."
     if "--locked" not in pipeline.arguments:
+        command = shlex.join(["envbuild", "publish", "--lock-only", *pipeline.arguments])
         yield (
             "not every stack has a lock, so each job will make its own. To pin them, run "
-            "`envbuild publish --lock-only`, commit the locks, and run this command again."
+            f"`{command}` at the repository's top, commit the locks, and run this command again."
         )
 
 
