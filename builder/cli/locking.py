@@ -1,5 +1,6 @@
 """The options and the way to a lock that lock, render, image and install share."""
 
+import shlex
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -145,7 +146,7 @@ def current_lock(options: LockOptions, reporter: Reporter) -> Locked:
     previous = read_lock(path) if path.exists() else None
     if previous and not _asks_for_something(options, project):
         if options.upgrade:
-            project = _as_asked_before(project, previous)
+            project = _as_asked_before(project, previous, options.base)
         else:
             return _as_it_is(Locked(project, previous, path, store), options)
     wishes = wishes_for(project, store, reporter)
@@ -153,6 +154,8 @@ def current_lock(options: LockOptions, reporter: Reporter) -> Locked:
         wishes = replace(wishes, machine=binding_hardware(wishes, previous))
     if options.locked:
         return Locked(project, require_unchanged(wishes, previous, path), None, store)
+    if previous and not project.file:
+        _warn_of_lost_flags(project.request, previous, reporter)
     locker = Locker(
         store,
         reporter,
@@ -180,19 +183,34 @@ def _asks_for_something(options: LockOptions, project: "Project") -> bool:
     return bool(project.file or options.full_toolkit or options.flags.request != Request())
 
 
-def _as_asked_before(project: "Project", previous: "Lock") -> "Project":
+def _as_asked_before(project: "Project", previous: "Lock", base: str | None) -> "Project":
+    return replace(
+        project,
+        request=_request_of(previous),
+        full_toolkit=previous.full_toolkit,
+        image=replace(project.image, base=base or previous.base.image),
+    )
+
+
+def _request_of(lock: "Lock") -> Request:
     import json
 
     from builder import yamlfile
     from builder.matrix.request import from_nodes
 
-    request = yamlfile.parse(json.dumps(previous.inputs.get("request", {})), "the lock")
-    return replace(
-        project,
-        request=from_nodes(request.mapping()),
-        full_toolkit=previous.full_toolkit,
-        image=replace(project.image, base=previous.base.image),
-    )
+    request = yamlfile.parse(json.dumps(lock.inputs.get("request", {})), "the lock")
+    return from_nodes(request.mapping())
+
+
+def _warn_of_lost_flags(request: Request, previous: "Lock", reporter: Reporter) -> None:
+    """`--gpu A100` alone reads like a change to the lock, and is a whole new request."""
+    before = vars(_request_of(previous))
+    lost = Request(**{name: value for name, value in before.items() if not getattr(request, name)})
+    if words := as_words(lost):
+        reporter.warn(
+            "with no envbuild.yaml, the flags are the whole request, and replace the lock's. "
+            f"To keep the rest of it, add: {shlex.join(words)}"
+        )
 
 
 def _as_it_is(locked: Locked, options: LockOptions) -> Locked:

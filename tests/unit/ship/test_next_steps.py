@@ -6,10 +6,13 @@ import shlex
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
+from builder.lock.file import read_lock
+from builder.lock.model import Base
 from builder.resources import RECIPES
 from tests.conftest import REPOSITORY
 
@@ -63,3 +66,27 @@ def test_verify_offers_to_build_the_prefixs_own_stack_again(cli, monkeypatch):
 
     monkeypatch.setattr("builder.targets.prefix.install", install)
     assert cli(*shlex.split(repair)).returncode == "CUDA 12.4.1, force=True"
+
+
+@pytest.fixture
+def solved(monkeypatch):
+    """A folder with only a lock, and a solver that gives the same files for any request."""
+    shutil.copy(LOCK, "envbuild.lock")
+
+    def create_lock(wishes, stack, *_):
+        base = Base(wishes.project.image.base)
+        return replace(read_lock(LOCK), inputs=wishes.inputs(), stack=stack, base=base)
+
+    monkeypatch.setattr("builder.lock.create.create_lock", create_lock)
+
+
+def test_flags_that_replace_a_lone_locks_request_say_how_to_keep_it(cli, solved):
+    assert "add: --cuda 12.4 --gcc 11\n" in cli("lock", "--gpu", "A100").stderr
+    assert "warning" not in cli("lock", "--gpu", "A100", "--cuda", "12.4", "--gcc", "11").stderr
+
+
+def test_upgrading_a_lone_lock_keeps_its_request_and_takes_a_new_base(cli, solved):
+    done = cli("lock", "--upgrade", "all", "--base", "example.org/os:9")
+    lock = read_lock(Path("envbuild.lock"))
+    assert (lock.base.image, lock.stack.cuda) == ("example.org/os:9", "12.4.1")
+    assert "warning" not in done.stderr
