@@ -160,6 +160,9 @@ def _apt_packages(node: Node) -> list[str]:
 
 def _variables(node: Node) -> dict[str, str]:
     if isinstance(node.value, list):
+        # To Compose, a bare name passes the host's value, which an image cannot do.
+        if bare := [item for item in node.items() if "=" not in item.text()]:
+            raise bare[0].error("this variable has no value.", "Write NAME=VALUE.")
         pairs = [(*item.text().partition("=")[::2], item) for item in node.items()]
     else:
         pairs = [(name, child.text(), child) for name, child in node.mapping().items()]
