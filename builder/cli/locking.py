@@ -62,8 +62,8 @@ class LockOptions:
 
     def words(self) -> list[str]:
         """The flags that ask another command for the same toolchain."""
-        files = [("--matrix", each) for each in self.flags.matrix_files]
-        files += [("--file", self.file), ("--lock", self.lock), ("--bundle", self.bundle)]
+        files = [("--file", self.file), ("--lock", self.lock), ("--bundle", self.bundle)]
+        files += [("--matrix", each) for each in self.flags.matrix_files]
         switches = {"--locked": self.locked, "--full-toolkit": self.full_toolkit}
         return [
             *as_words(self.flags.request),
