@@ -1,13 +1,15 @@
 """The options and the way to a lock that lock, render, image and install share."""
 
+import shlex
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from builder.cli.stack_flags import StackFlags, choose_stack
 from builder.errors import EnvbuildError, InputError
+from builder.matrix.request import as_words
 from builder.matrix.stack import Request
 from builder.progress import Reporter
 
@@ -27,6 +29,10 @@ LockOption = Annotated[
 ]
 LockedFlag = Annotated[
     bool, typer.Option("--locked", help="Fail if the lock is missing or out of date.")
+]
+UpgradeOption = Annotated[
+    Literal["all", "base"] | None,
+    typer.Option("--upgrade", help="Choose everything anew, or only the base image."),
 ]
 FullToolkitFlag = Annotated[
     bool,
@@ -53,6 +59,17 @@ class LockOptions:
     bundle: Path | None = None
     upgrade: bool = False
     for_this_machine: bool = False
+
+    def words(self) -> list[str]:
+        """The flags that ask another command for the same toolchain."""
+        files = [("--file", self.file), ("--lock", self.lock), ("--bundle", self.bundle)]
+        files += [("--matrix", each) for each in self.flags.matrix_files]
+        switches = {"--locked": self.locked, "--full-toolkit": self.full_toolkit}
+        return [
+            *as_words(self.flags.request),
+            *(word for flag, path in files if path for word in (flag, str(path))),
+            *(flag for flag, given in switches.items() if given),
+        ]
 
 
 @dataclass(frozen=True)
@@ -87,6 +104,11 @@ class Locked:
             reporter.warn(f"cannot write {self.path}: {error.strerror}. The toolchain has a copy.")
         else:
             reporter.note(f"Wrote {self.path}")
+
+
+def check_upgrade(upgrade: str | None, locked: bool) -> None:
+    if locked and upgrade:
+        raise InputError("--locked forbids what --upgrade asks for.", "Drop one of them.")
 
 
 def check_request(options: LockOptions) -> None:
@@ -124,7 +146,7 @@ def current_lock(options: LockOptions, reporter: Reporter) -> Locked:
     previous = read_lock(path) if path.exists() else None
     if previous and not _asks_for_something(options, project):
         if options.upgrade:
-            project = _as_asked_before(project, previous)
+            project = _as_asked_before(project, previous, options.base)
         else:
             return _as_it_is(Locked(project, previous, path, store), options)
     wishes = wishes_for(project, store, reporter)
@@ -132,6 +154,8 @@ def current_lock(options: LockOptions, reporter: Reporter) -> Locked:
         wishes = replace(wishes, machine=binding_hardware(wishes, previous))
     if options.locked:
         return Locked(project, require_unchanged(wishes, previous, path), None, store)
+    if previous and not project.file:
+        _warn_of_lost_flags(project.request, previous, reporter)
     locker = Locker(
         store,
         reporter,
@@ -159,19 +183,34 @@ def _asks_for_something(options: LockOptions, project: "Project") -> bool:
     return bool(project.file or options.full_toolkit or options.flags.request != Request())
 
 
-def _as_asked_before(project: "Project", previous: "Lock") -> "Project":
+def _as_asked_before(project: "Project", previous: "Lock", base: str | None) -> "Project":
+    return replace(
+        project,
+        request=_request_of(previous),
+        full_toolkit=previous.full_toolkit,
+        image=replace(project.image, base=base or previous.base.image),
+    )
+
+
+def _request_of(lock: "Lock") -> Request:
     import json
 
     from builder import yamlfile
     from builder.matrix.request import from_nodes
 
-    request = yamlfile.parse(json.dumps(previous.inputs.get("request", {})), "the lock")
-    return replace(
-        project,
-        request=from_nodes(request.mapping()),
-        full_toolkit=previous.full_toolkit,
-        image=replace(project.image, base=previous.base.image),
-    )
+    request = yamlfile.parse(json.dumps(lock.inputs.get("request", {})), "the lock")
+    return from_nodes(request.mapping())
+
+
+def _warn_of_lost_flags(request: Request, previous: "Lock", reporter: Reporter) -> None:
+    """`--gpu A100` alone reads like a change to the lock, and is a whole new request."""
+    before = vars(_request_of(previous))
+    lost = Request(**{name: value for name, value in before.items() if not getattr(request, name)})
+    if words := as_words(lost):
+        reporter.warn(
+            "with no envbuild.yaml, the flags are the whole request, and replace the lock's. "
+            f"To keep the rest of it, add: {shlex.join(words)}"
+        )
 
 
 def _as_it_is(locked: Locked, options: LockOptions) -> Locked:

@@ -4,9 +4,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from builder.cli import locking, output
+from builder.cli import engine_flags, locking, output
 from builder.cli.stack_flags import StackFlags, with_stack_flags
-from builder.matrix.request import as_words
 
 if TYPE_CHECKING:
     from builder.targets.engine import Engine
@@ -17,7 +16,9 @@ def image(
     flags: StackFlags,
     tag: Annotated[
         str | None,
-        typer.Option("--tag", "-t", metavar="NAME", help="[default: envbuild:<the stack>]"),
+        typer.Option(
+            "--tag", "-t", metavar="NAME", help="The image's name. [default: envbuild:<the stack>]"
+        ),
     ] = None,
     base: locking.BaseOption = None,
     push: Annotated[bool, typer.Option("--push", help="Push the image once it is proven.")] = False,
@@ -26,17 +27,10 @@ def image(
     locked: locking.LockedFlag = False,
     full_toolkit: locking.FullToolkitFlag = False,
     bundle: locking.BundleOption = None,
-    engine_name: Annotated[
-        str | None, typer.Option("--engine", metavar="docker|podman", help="[default: the first]")
-    ] = None,
-    network: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The network for apt and your own steps.")
-    ] = None,
+    engine_name: engine_flags.EngineOption = None,
+    network: engine_flags.NetworkOption = None,
     no_cache: Annotated[bool, typer.Option("--no-cache", help="Build every layer again.")] = False,
-    engine_arguments: Annotated[
-        list[str] | None,
-        typer.Option("--engine-arg", metavar="ARG", help="Passed to the engine's build. Repeats."),
-    ] = None,
+    engine_arguments: engine_flags.EngineArgOption = None,
     as_json: output.JsonFlag = False,
 ) -> None:
     """Build and prove a container image."""
@@ -57,7 +51,7 @@ def image(
     reporter = output.reporter()
     options = locking.LockOptions(flags, file, lock, locked, full_toolkit, base, bundle)
     locking.check_request(options)
-    engine = _engine(engine_name, flags)
+    engine = _engine(engine_name, options)
     job = locking.lock_for_build(options, reporter)
     wanted = job.bundle.load_base(engine) if job.bundle and not base else job.lock.base
     pinned = replace(job.lock, base=pin_base(wanted, engine, job.store, reporter))
@@ -90,7 +84,7 @@ def image(
         print(f"Enter it with: envbuild run --image {tag} -- bash")
 
 
-def _engine(name: str | None, flags: StackFlags) -> "Engine":
+def _engine(name: str | None, options: locking.LockOptions) -> "Engine":
     from builder.errors import EnvbuildError
     from builder.targets.engine import NoEngineError, find_engine
 
@@ -98,7 +92,7 @@ def _engine(name: str | None, flags: StackFlags) -> "Engine":
         engine = find_engine(name)
         engine.require_builder()
     except NoEngineError as error:
-        command = shlex.join(["envbuild", "install", "./toolchain", *as_words(flags.request)])
+        command = shlex.join(["envbuild", "install", "./toolchain", *options.words()])
         offer = f"Or, on Linux, get the same toolchain with no engine and no root:\n  {command}"
         raise EnvbuildError(error.message, f"{error.hint}\n{offer}") from error
     return engine
