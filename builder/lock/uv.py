@@ -49,7 +49,15 @@ class Solver:
     ) -> dict[str, Pin]:
         """One version of every package that is needed. `preferred` pins stay where they can."""
         flags = ["--annotation-style", "line"]
-        text = self._compile(requirements, wheels_only, flags, "pins.txt", "\n".join(preferred))
+        try:
+            text = self._compile(requirements, wheels_only, flags, "pins.txt", "\n".join(preferred))
+        except NoSolutionError as error:
+            # uv looks for a preferred version in one index, which may lack this Python's wheel.
+            blamed = set(re.findall(r"[\w.-]+", error.message))
+            kept = [pin for pin in preferred if pin.partition("==")[0] not in blamed]
+            if len(kept) == len(preferred):
+                raise
+            return self.solve(requirements, kept, wheels_only)
         pins = {}
         for entry in text.splitlines():
             line, _, users = map(str.strip, entry.partition("  # via "))
