@@ -149,6 +149,8 @@ def current_lock(options: LockOptions, reporter: Reporter) -> Locked:
             project = _as_asked_before(project, previous, options.base)
         else:
             return _as_it_is(Locked(project, previous, path, store), options)
+    if options.lock and not (previous or options.locked or _asks_for_something(options, project)):
+        reporter.warn(f"{path} does not exist, so the default stack is chosen and written there.")
     wishes = wishes_for(project, store, reporter)
     if options.for_this_machine:
         wishes = replace(wishes, machine=binding_hardware(wishes, previous))

@@ -4,6 +4,7 @@ import re
 import shlex
 from pathlib import Path
 
+from builder.files import from_home
 from builder.lock.file import read_lock
 from builder.lock.update import describe
 from builder.targets import templates
@@ -17,14 +18,14 @@ _ELSEWHERE = "Delete it, or give --modulefile another path."
 
 def check_modulefile(path: Path) -> None:
     """Raises before a long install if the file could not be written after it."""
-    if not path.expanduser().is_dir():
+    if not from_home(path).is_dir():
         check_writable([_lua_file(path)], force=False, hint=_ELSEWHERE)
 
 
 def write_modulefile(directory: Path, path: Path) -> Path:
     """`path` is NAME/VERSION[.lua], or a folder of modules that gets envbuild/<the stack>.lua."""
     stack = read_lock(open_prefix(directory) / SHARE / "envbuild.lock").stack
-    if path.expanduser().is_dir():
+    if from_home(path).is_dir():
         path = path / "envbuild" / stack_name(stack)
     # Through `current`, so that the module outlives the build that it was written for.
     root = directory.resolve() / "current"
@@ -48,7 +49,7 @@ def load_command(file: Path) -> str:
 
 def _lua_file(path: Path) -> Path:
     """Lmod reads any other name as Tcl."""
-    return path.expanduser().with_name(path.name.removesuffix(".lua") + ".lua")
+    return from_home(path).with_name(path.name.removesuffix(".lua") + ".lua")
 
 
 def _lua_string(text: str) -> str:

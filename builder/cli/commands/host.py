@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from builder.cli.output import JsonFlag, print_json
+from builder.cli.output import JsonFlag, print_json, reporter
 from builder.errors import InputError
 
 _STDOUT, _STDERR = 1, 2
@@ -91,6 +91,8 @@ def _run(
                 "--print only writes a script, so it takes no --apply, --undo or --json.",
                 f"envbuild host {fix} --print > {fix}.sh\nsudo bash {fix}.sh --apply",
             )
+        if root is not None:
+            reporter().warn(f"--root is not written into the script: bash {fix}.sh --root DIR")
         sys.stdout.write(standalone_script(fix, mode))
         return
     options = ["--undo"] if undo else ["--apply"] if apply else []

@@ -227,6 +227,10 @@ def test_the_printed_script_carries_the_mode(cli):
     assert "\nMODE=off\n" in script and "BASH_SOURCE" not in script
 
 
+def test_the_printed_script_is_said_to_need_its_own_root(cli, tmp_path):
+    assert "iommu.sh --root" in cli("host", "iommu", "--print", "--root", tmp_path).stderr
+
+
 def test_the_printed_script_says_that_a_mode_is_missing(root):
     done = root.script("iommu", "--mode")
     assert done.returncode == 2 and "--mode needs a value" in done.stderr

@@ -155,3 +155,7 @@ def test_rendering_again_gives_the_same_bytes_and_keeps_the_users_file(cli, tmp_
 def test_the_home_of_an_unknown_user_is_a_short_error(cli):
     done = cli("install", "~nobody-has-this-name/cuda")
     assert done.returncode == 2 and "'~'" in done.stderr
+
+
+def test_a_mistyped_lock_is_pointed_out(cli):
+    assert "typo.lock does not exist" in cli("render", "--out", "x", "--lock", "typo.lock").stderr
