@@ -136,8 +136,8 @@ def test_a_host_fix_runs_its_command_and_takes_a_failure_back(engine):
 
 
 @pytest.mark.long
-def test_a_gcc_too_new_and_an_nvcc_for_another_torch(doctor, envbuild, prefix, workspace, tmp_path):
-    other = workspace / "cuda-13"
+def test_a_gcc_too_new_and_an_nvcc_for_another_torch(doctor, envbuild, prefix, tmp_path):
+    other = tmp_path / "cuda-13"
     envbuild("install", other, "--cuda", "13.0", "--gcc", "14", *BARE, cwd=tmp_path, check=True)
     ours, theirs = prefix_environment(prefix), prefix_environment(other)
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from builder.lock.file import read_lock
 from builder.lock.project import DEFAULT_BASE
 from tests.support import engine as rig
 from tests.support.engine import run
@@ -42,7 +43,7 @@ def podman(tool, rig_folder, workspace, tmp_path):
 
 @pytest.mark.long
 def test_podman_gives_one_image_digest_twice_and_docker_the_same_files(
-    envbuild, podman, image, project, tmp_path
+    envbuild, podman, image, project, cache, tmp_path
 ):
     def ask(*arguments):
         return run("podman", *arguments, env=os.environ | podman).stdout
@@ -67,8 +68,8 @@ def test_podman_gives_one_image_digest_twice_and_docker_the_same_files(
     later = f"--volume={second / 'later'}:/etc/faketimerc:ro"
     other = podman | {"ENVBUILD_CACHE": str(tmp_path / "store")}
     # Downloaded today: by then, the mirrors' certificates will have expired.
-    (tmp_path / "store").mkdir()
-    run("cp", "-R", Path(os.environ["ENVBUILD_CACHE"], "files"), tmp_path / "store")
+    for sha256 in {file.sha256 for file in read_lock(second / "envbuild.lock").artifacts}:
+        shutil.copytree(cache / "files" / sha256, tmp_path / "store/files" / sha256)
     other |= {"LD_PRELOAD": str(FAKETIME), "FAKETIME": "+400d", "DONT_FAKE_MONOTONIC": "1"}
     arguments = ("image", "--locked", "-t", "two", "--no-cache", f"--engine-arg={later}")
     envbuild(*arguments, cwd=second, env=other, umask=0o077, check=True)
