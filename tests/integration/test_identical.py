@@ -4,35 +4,39 @@ import json
 import os
 import shutil
 import tarfile
-from pathlib import Path
 
 import pytest
 
 from builder.lock.file import read_lock
 from builder.lock.project import DEFAULT_BASE
+from tests.conftest import REPOSITORY
 from tests.support import engine as rig
 from tests.support.engine import run
 from tests.support.stacks import REFERENCE_STACK
 
-FAKETIME = Path("/usr/lib/x86_64-linux-gnu/faketime/libfaketimeMT.so.1")
+CLOCK = "/usr/lib/shifted_clock.so"
 MANIFEST = ("cat", "/opt/envbuild/share/envbuild/manifest")
 
 
+def shifted_clock(days, folder):
+    source, library = REPOSITORY / "tests/support/shifted_clock.c", folder / f"clock{days}.so"
+    run("gcc", "-shared", "-fPIC", f"-DDAYS={days}", source, "-o", library)
+    return library
+
+
 def base_with_a_settable_clock(archive, folder):
-    """Every program in it adds the offset in /etc/faketimerc to the time."""
-    (folder / "ld.so.preload").write_text(f"/usr/lib/{FAKETIME.name}\n")
-    (folder / "faketimerc").write_text("+0\n")
+    """Every program in it takes the time from CLOCK."""
+    (folder / "ld.so.preload").write_text(f"{CLOCK}\n")
     with tarfile.open(shutil.copy(archive, folder), "a") as base:
-        base.add(FAKETIME, f"./usr/lib/{FAKETIME.name}")
-        for name in ("ld.so.preload", "faketimerc"):
-            base.add(folder / name, f"./etc/{name}")
+        base.add(shifted_clock(0, folder), f".{CLOCK}")
+        base.add(folder / "ld.so.preload", "./etc/ld.so.preload")
     return folder / archive.name
 
 
 @pytest.fixture
 def podman(tool, rig_folder, workspace, tmp_path):
     """The variables of a podman whose default base has a settable clock."""
-    rig.require("faketime")
+    rig.require("gcc")
     env = rig.podman_environment(workspace / "podman", tool("podman").parent)
     base = base_with_a_settable_clock(rig.base_archive(rig_folder), tmp_path)
     run("podman", "import", base, DEFAULT_BASE, env=os.environ | env)
@@ -64,13 +68,12 @@ def test_podman_gives_one_image_digest_twice_and_docker_the_same_files(
 
     # Over a year later, for envbuild and for the recipes, from another folder, store and umask.
     shutil.copytree(first, second)
-    (second / "later").write_text("+400d\n")
-    later = f"--volume={second / 'later'}:/etc/faketimerc:ro"
-    other = podman | {"ENVBUILD_CACHE": str(tmp_path / "store")}
+    clock = shifted_clock(400, tmp_path)
+    later = f"--volume={clock}:{CLOCK}:ro"
+    other = podman | {"ENVBUILD_CACHE": str(tmp_path / "store"), "LD_PRELOAD": str(clock)}
     # Downloaded today: by then, the mirrors' certificates will have expired.
     for sha256 in {file.sha256 for file in read_lock(second / "envbuild.lock").artifacts}:
         shutil.copytree(cache / "files" / sha256, tmp_path / "store/files" / sha256)
-    other |= {"LD_PRELOAD": str(FAKETIME), "FAKETIME": "+400d", "DONT_FAKE_MONOTONIC": "1"}
     arguments = ("image", "--locked", "-t", "two", "--no-cache", f"--engine-arg={later}")
     envbuild(*arguments, cwd=second, env=other, umask=0o077, check=True)
     [two] = json.loads(ask("image", "inspect", "two"))
