@@ -8,6 +8,7 @@ import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from tempfile import TemporaryFile
 
 from builder.errors import BuildError
 from builder.secrets import redact
@@ -25,6 +26,7 @@ def run_logged(
     on_line: Callable[[str], None] | None = None,
     pass_fds: Sequence[int] = (),
     cancel: threading.Event | None = None,
+    stdin: bytes = b"",
 ) -> None:
     """Run `command`, adding its output to `log`. If it fails, raise BuildError("<what> failed").
 
@@ -33,13 +35,15 @@ def run_logged(
     """
     words = [str(word) for word in command]
     log.parent.mkdir(parents=True, exist_ok=True)
-    with log.open("a", encoding="utf-8", buffering=1) as sink:
+    with log.open("a", encoding="utf-8", buffering=1) as sink, TemporaryFile(dir=log.parent) as fed:
+        fed.write(stdin)
+        fed.seek(0)
         sink.write(redact(f"$ {shlex.join(words)}\n"))
         with subprocess.Popen(
             words,
             env=env,
             cwd=cwd,
-            stdin=subprocess.DEVNULL,
+            stdin=fed,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             encoding="utf-8",

@@ -6,5 +6,6 @@ _PACKAGE = Path(__file__).resolve().parent
 _ROOT = _PACKAGE / "data" if (_PACKAGE / "data").is_dir() else _PACKAGE.parent
 
 MATRIX = _ROOT / "matrix.yaml"
+PAYLOAD = _PACKAGE / "payload"
 RECIPES = _ROOT / "recipes"
 TEMPLATES = _ROOT / "dockerfiles"

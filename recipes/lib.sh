@@ -7,16 +7,21 @@
 # ENVBUILD_MICROMAMBA  the locked micromamba
 # ENVBUILD_UNPACKED    where unpacked files may stay, for the next toolchain to link to
 # ENVBUILD_FULL        1 keeps what is otherwise left out: static libraries, GUIs, manuals
+#
+# A step is given only the files that its recipes name after $RECIPES, and the
+# programs that they name after $PAYLOAD, so that an edit to any other leaves its layer cached.
 
 set -euo pipefail
 shopt -s nullglob
 umask 022
 
 RECIPES=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
+# shellcheck disable=SC2034
+PAYLOAD=$RECIPES/../payload
 ROOT=${ENVBUILD_ROOT:-/opt/envbuild}
 LAYER=${ENVBUILD_LAYER:-/mnt/layer}
 FILES=${ENVBUILD_FILES:-$LAYER}
-MICROMAMBA=${ENVBUILD_MICROMAMBA:-$RECIPES/../micromamba}
+MICROMAMBA=${ENVBUILD_MICROMAMBA:-/mnt/micromamba}
 if [[ -n ${ENVBUILD_UNPACKED:-} ]]; then
     UNPACKED=$ENVBUILD_UNPACKED
     SCRATCH=$(mktemp -d)

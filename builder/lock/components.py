@@ -12,6 +12,14 @@ def _root() -> Node:
     return yamlfile.load(Path(__file__).with_suffix(".yaml"))
 
 
+def as_data(node: Node | None = None) -> object:
+    """What the file says, without its comments."""
+    node = node or _root()
+    if isinstance(node.value, dict):
+        return {key: as_data(child) for key, child in node.mapping().items()}
+    return list(map(as_data, node.items())) if isinstance(node.value, list) else node.value
+
+
 def section(*keys: str) -> Node:
     """The value under `keys`, or an empty one."""
     node = _root()

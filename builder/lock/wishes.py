@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from builder.lock.model import Lock, Source
@@ -46,8 +46,9 @@ class Wishes:
         return read_requirements(self.project.pip, self.project.requirements, self.project.folder)
 
     def image_digest(self) -> str | None:
-        settings = asdict(self.project.image).items()
-        extras = [(key, value) for key, value in settings if value and key != "base"]
+        image = self.project.image
+        settings = {"apt": image.apt, "env": image.env, "user": image.user, "steps": image.steps}
+        extras = [(key, value) for key, value in settings.items() if value]
         return _digest(extras) if extras else None
 
     def inputs(self) -> dict[str, object]:
@@ -80,4 +81,5 @@ def drift(old: Mapping[str, object], new: Mapping[str, object]) -> set[str]:
 
 
 def _digest(value: object) -> str:
+    """Locks hold this, so it is only ever given built-in types, in a fixed order."""
     return hashlib.sha256(repr(value).encode()).hexdigest()[:16]

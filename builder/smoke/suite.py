@@ -1,11 +1,9 @@
 """Runs the smoke checks in a place, and gives each failure `explain`'s cause."""
 
-import io
 import json
 import re
 import signal
 import subprocess
-import tarfile
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -14,26 +12,19 @@ from pathlib import Path
 from builder.diagnose.explain import explain_text
 from builder.errors import EnvbuildError, InputError
 from builder.machine.python import find_python
+from builder.payload.smoke import catalog, formats
+from builder.payload.smoke.bench import DEFAULT_TIMEOUT
+from builder.payload.smoke.outcome import FAILED, Result
 from builder.progress import SILENT, Reporter
+from builder.resources import PAYLOAD
 from builder.secrets import redact
 from builder.smoke.choice import open_place
-from builder.smoke.payload import catalog, formats
-from builder.smoke.payload.bench import DEFAULT_TIMEOUT
-from builder.smoke.payload.outcome import FAILED, Result
 from builder.smoke.permissions import granted
 from builder.smoke.place import Needs, Place, with_variables
 from builder.smoke.supply import find_or_supply
 from builder.smoke.survey import Survey, take_survey
+from builder.targets.recipes import UNPACK_AND_RUN, packed_payload
 
-PAYLOAD = Path(__file__).resolve().parent / "payload"
-
-# The checks arrive on standard input, so that a remote engine needs no mount.
-_UNPACK_AND_RUN = (
-    "import runpy, sys, tarfile, tempfile; folder = tempfile.mkdtemp(); "
-    "tarfile.TarFile.extraction_filter = staticmethod(lambda member, path: member); "
-    "tarfile.open(fileobj=sys.stdin.buffer, mode='r|').extractall(folder); "
-    "runpy.run_path(folder, run_name='__main__')"
-)
 # The tool that each check is about, and whether it takes a GPU.
 _TOOL_OF = {
     "nsys-nvtx": ("nsys", False),
@@ -107,7 +98,7 @@ def run_smoke(place: Place, options: SmokeOptions, reporter: Reporter = SILENT) 
         needs = replace(needs, writable=(options.out.resolve(),))
     python = _python(place, survey)
     path, needs = _equip(place, survey, names, needs, reporter)
-    start = ["-c", _UNPACK_AND_RUN] if place.is_container else [str(PAYLOAD)]
+    start = ["-c", UNPACK_AND_RUN] if place.is_container else [str(PAYLOAD)]
     words = with_variables({"PATH": path}, [python, *start, *arguments])
     results = _collect(place, place.command(words, needs), reporter)
     return SmokeReport(tuple(map(with_cause, results)))
@@ -145,21 +136,10 @@ def _equip(
     return ":".join(dict.fromkeys(folders)), needs
 
 
-def _packed_payload() -> bytes:
-    packed = io.BytesIO()
-    with tarfile.open(fileobj=packed, mode="w") as archive:
-        for path in sorted(PAYLOAD.rglob("*")):
-            if path.is_file() and "__pycache__" not in path.parts:
-                member = tarfile.TarInfo(path.relative_to(PAYLOAD).as_posix())
-                member.size = path.stat().st_size
-                archive.addfile(member, io.BytesIO(path.read_bytes()))
-    return packed.getvalue()
-
-
 def _collect(place: Place, command: Sequence[str], reporter: Reporter) -> list[Result]:
     complaints = []
     with tempfile.TemporaryFile() as stdin, tempfile.TemporaryFile() as stdout:
-        stdin.write(_packed_payload() if place.is_container else b"")
+        stdin.write(packed_payload("smoke") if place.is_container else b"")
         stdin.seek(0)
         with subprocess.Popen(
             command,

@@ -1,1 +1,1 @@
-"""apex, PyTorch and other extensions from source. The build itself is recipes/source."""
+"""apex, PyTorch and other extensions from source. The build itself is payload/source."""

@@ -1,4 +1,4 @@
-"""From a source's name and options to the arguments of recipes/source."""
+"""From a source's name and options to the arguments of payload/source."""
 
 from builder.errors import InputError
 from builder.source.options import BuildOptions

@@ -5,7 +5,7 @@ import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from builder.errors import EnvbuildError, InputError
@@ -19,7 +19,7 @@ from builder.source.job import Choices, Job
 from builder.source.local import python_choices, python_identity
 from builder.source.packages import APEX, TORCH, Package
 from builder.source.places import LOCK_IN_TOOLCHAIN, TRIALS, toolchain_choices, toolchain_identity
-from builder.source.recipe import RECIPE, Transcript
+from builder.source.recipe import Transcript
 from builder.source.sizing import asked_jobs, choose_architectures
 from builder.source.tree import copy_files
 from builder.source.user_torch import nearest_release, require_cuda_torch
@@ -27,7 +27,8 @@ from builder.source.workbench import Workbench
 from builder.targets.engine import Engine, RunOptions, check_reference, find_engine
 from builder.targets.environment import IMAGE_ROOT
 from builder.targets.logs import new_log
-from builder.targets.steps import digest_of
+from builder.targets.recipes import UNPACK_AND_RUN, packed_payload, payload_texts
+from builder.targets.steps import digest_of, write_texts
 from builder.targets.templates import render
 
 _PYTHON = f"{IMAGE_ROOT}/python/bin/python"
@@ -124,16 +125,19 @@ class Layer:
     def _recipe(self, *arguments: str) -> list[str]:
         architectures = f"TORCH_CUDA_ARCH_LIST={';'.join(self.architectures[0])}"
         requirements = ["--requirements", f"{_CONTEXT}/requirements"]
-        return [architectures, _PYTHON, "-B", f"{_CONTEXT}/recipe", *arguments, *requirements]
+        program = [_PYTHON, "-B", f"{_CONTEXT}/payload", "source"]
+        return [architectures, *program, *arguments, *requirements]
 
     def _prove_on_gpu(self, image: str, transcript: Transcript, log: Path) -> None:
         """A build sees no GPU, and a container may."""
         env = {"TORCH_CUDA_ARCH_LIST": ";".join(self.architectures[0])}
-        options = RunOptions(gpus=True, network="none", env=env, extra=("--entrypoint", _PYTHON))
+        entry = ("--entrypoint", _PYTHON)
+        options = RunOptions(gpus=True, network="none", env=env, extra=entry)
         if self.engine.ask(*self.engine.run_command(image, ["-V"], options)[1:]).returncode == 0:
-            script = (RECIPE / "envbuild_source/proof.py").read_text("utf-8")
-            command = self.engine.run_command(image, ["-c", script, APEX, APEX], options)
-            run_logged(command, log, what="the proof on the GPU", on_line=transcript)
+            words = ["-c", UNPACK_AND_RUN, "source", "prove", APEX, "--kind", APEX]
+            command = self.engine.run_command(image, words, replace(options, stdin=True))
+            payload = packed_payload("source")
+            run_logged(command, log, what="the proof on the GPU", on_line=transcript, stdin=payload)
 
     def _copy_out(self, image: str, out: Path, log: Path) -> None:
         """Through a container that never runs, which works on remote engines too."""
@@ -149,7 +153,7 @@ class Layer:
         with tempfile.TemporaryDirectory(dir=self.bench.store.folder("tmp")) as name:
             context = Path(name)
             (context / "Dockerfile").write_text(dockerfile, "utf-8")
-            shutil.copytree(RECIPE, context / "recipe")
+            write_texts(payload_texts("source", "payload"), context)
             (context / "requirements").mkdir()
             for wheel in needed:
                 _place(wheel, context / "requirements" / wheel.name)

@@ -56,7 +56,7 @@ class OwnPython(Local):
         torch = self.python.torch
         wheels = [each for each in self.python.distributions.items() if "nvidia" in each[0]]
         parts = [self.python.executable, torch and [torch.version, torch.path], sorted(wheels)]
-        key = digest_of([*parts, repr(chosen), recipe_digest()])[:12]
+        key = digest_of([*parts, chosen, recipe_digest()])[:12]
         return self.bench.store.settings.cache / "views" / key
 
     def working(self) -> tuple[Compilers, dict[str, str]]:

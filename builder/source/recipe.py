@@ -1,6 +1,5 @@
-"""Runs recipes/source, and reads what it prints."""
+"""Runs payload/source, and reads what it prints."""
 
-import hashlib
 import re
 import time
 from collections.abc import Iterator
@@ -11,10 +10,10 @@ from pathlib import Path
 
 from builder.errors import BuildError, EnvbuildError
 from builder.progress import Reporter
-from builder.resources import RECIPES
+from builder.resources import PAYLOAD
 from builder.source.workbench import Invocation
-
-RECIPE = RECIPES / "source"
+from builder.targets.recipes import payload_texts
+from builder.targets.steps import digest_of
 
 _TOLD = re.compile(r"envbuild (error|hint|check|warning): (.*)")
 _CHECK = re.compile(r"(passed|failed|skipped) ([^:]+)(?:: (.*))?")
@@ -109,10 +108,9 @@ def _out_of_memory(invocation: Invocation, jobs: int | None, log: Path) -> Envbu
 
 
 def recipe_command(python: str, *arguments: object) -> list[str]:
-    return [python, "-B", str(RECIPE), *map(str, arguments)]
+    return [python, "-B", str(PAYLOAD), "source", *map(str, arguments)]
 
 
 @cache
 def recipe_digest() -> str:
-    files = sorted(RECIPE.rglob("*.py"))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()
+    return digest_of(payload_texts("source", ""))

@@ -1,4 +1,4 @@
-"""A build context: the Dockerfile, the recipes, and a folder of inputs for each step."""
+"""A build context: the Dockerfile, and a folder of recipes and inputs for each step."""
 
 import os
 import shlex
@@ -15,12 +15,15 @@ from builder.store.settings import Settings
 from builder.store.space import MOVE_THE_STORE, require_space
 from builder.store.store import Store
 from builder.targets.dockerfile import ImagePlan
+from builder.targets.recipes import recipe_texts
 from builder.targets.sources import copy_source
-from builder.targets.steps import file_list, installer_of, micromamba, recipe_texts, write_texts
+from builder.targets.steps import file_list, installer_of, micromamba, write_texts
 
 MARKER = ".envbuild-context"
 # A project's own rules would hide folders such as build/, and CRLF breaks the recipes.
 GIT_FILES = {".gitignore": "!*\n", ".gitattributes": "* -text\n"}
+# The recipes that belong to no step.
+_KIT = ("fetch-stage.sh", "fetch.sh", "check-base.sh", "user.sh")
 
 
 def render_context(
@@ -73,12 +76,11 @@ def write_inputs(
 ) -> None:
     """All but the Dockerfile and the downloads: kit/, layers/ and profile.sh."""
     installer = file_list([installer_of(plan.lock.layers)])
-    write_texts({**recipe_texts(), "installer.list": installer}, folder / "kit")
+    write_texts({**recipe_texts(_KIT), "installer.list": installer}, folder / "kit")
     write_texts({"profile.sh": plan.profile()}, folder)
     for step in plan.all_steps:
         layer = folder / "layers" / step.name
-        if step.inputs():
-            write_texts(step.inputs(), layer)
+        write_texts(step.inputs(), layer)
         if step.source:
             copy_source(step.source, layer / "source", project_folder, store, reporter)
 

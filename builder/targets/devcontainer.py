@@ -21,7 +21,8 @@ from builder.targets.context import (
 from builder.targets.dockerfile import ImagePlan
 from builder.targets.environment import IMAGE_ROOT
 from builder.targets.generated import STAMP, check_writable, write_generated
-from builder.targets.steps import recipe_texts, write_texts
+from builder.targets.recipes import recipe_texts
+from builder.targets.steps import write_texts
 
 FOLDER = ".devcontainer"
 CONFIG = "devcontainer.json"
@@ -29,7 +30,6 @@ DEFAULT_USER = "developer"
 
 _CONTEXT = "context"
 _CCACHE = "/var/cache/ccache"
-_USER_RECIPE = "recipes/user.sh"
 _BESIDE = f"Replace it with --force, or keep both with --out {FOLDER}/envbuild"
 
 
@@ -54,7 +54,8 @@ class Devcontainer:
     def write_on(self, image: str, plan: ImagePlan) -> None:
         """Starts from an image that was built from the same lock, and so builds nothing."""
         with replacing(self._context()) as draft:
-            write_texts({f"kit/{_USER_RECIPE}": recipe_texts()[_USER_RECIPE], **GIT_FILES}, draft)
+            write_texts(recipe_texts(["user.sh"]), draft / "kit")
+            write_texts(GIT_FILES, draft)
             normalise_modes(draft)
         self._write_files(f"FROM --platform={plan.lock.platform} {image}\n", plan)
 

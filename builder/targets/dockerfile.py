@@ -53,7 +53,8 @@ class ImagePlan:
     @cached_property
     def fingerprint(self) -> str:
         """A hash of the lock, the recipes, the templates and the user's steps."""
-        texts = self.profile(), self._dockerfile("", None, (), {})
+        lines = f"{self.profile()}\n{self._dockerfile('', None, (), {})}".splitlines()
+        texts = [line for line in lines if line and not line.startswith("#")]
         return fingerprint(self.all_steps, self.lock.layers.get("installer"), texts)
 
     @property

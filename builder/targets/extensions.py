@@ -41,7 +41,8 @@ def _step(source: Source, lock: Lock, project_folder: Path) -> "Step":
     from builder.source.arguments import recipe_arguments
     from builder.source.options import BuildOptions
     from builder.source.tree import digest_files, list_files
-    from builder.targets.steps import Step, digest_of
+    from builder.targets.plan import layer_steps
+    from builder.targets.steps import Step, digest_of, fingerprint
 
     options = replace(
         BuildOptions.from_json(source.options), subdirectory=source.subdirectory or ""
@@ -61,7 +62,8 @@ def _step(source: Source, lock: Lock, project_folder: Path) -> "Step":
             )
         files = list_files(folder)
         texts, content = {"files.json": json.dumps(files, indent=0)}, digest_files(folder, files)
-    against = [lock.stack.arch_list, *map(lock.layers.get, _BUILT_AGAINST)]
+    layers = {name: lock.layers.get(name, ()) for name in _BUILT_AGAINST}
+    against = [lock.stack.arch_list, fingerprint(layer_steps(layers, lock.stack))]
     build = Step(
         name=f"{source.kind}-{source.name}-build",
         title=f"Compile {source.name}",

@@ -14,7 +14,6 @@ from pathlib import Path
 from builder.errors import EnvbuildError, InputError
 from builder.process import run_logged
 from builder.progress import Reporter
-from builder.resources import RECIPES
 from builder.store.artifact import Artifact
 from builder.store.fetching import Fetching
 from builder.store.locks import exclusive
@@ -23,7 +22,7 @@ from builder.store.store import Store
 from builder.targets.logs import new_log, passing_warnings
 from builder.targets.schedule import download_order, run_steps
 from builder.targets.sources import source_folder
-from builder.targets.steps import Step, digest_of, micromamba, recipe_texts, write_texts
+from builder.targets.steps import Step, micromamba, write_texts
 
 # conda writes the path over a placeholder of fixed length inside programs.
 MAX_PATH_BYTES = 180
@@ -108,7 +107,7 @@ class HostBuild:
 
     def _built(self, build: Step, log: Path) -> Path:
         # A wheel serves every prefix with the same toolchain, so it is built once.
-        built = self.store.folder("wheels") / digest_of([build.digest, recipe_texts()])[:32]
+        built = self.store.folder("wheels") / build.digest[:32]
         with exclusive(built.with_suffix(".lock")):
             if not built.exists():
                 draft = built.with_suffix(".partial")
@@ -127,7 +126,7 @@ class HostBuild:
             env = self._environment(layer, built)
             for recipe, *arguments in step.commands:
                 run_logged(
-                    ["bash", RECIPES / recipe, *arguments],
+                    ["bash", layer / "recipes" / recipe, *arguments],
                     log,
                     what=f"the step '{step.title}'",
                     env=env,

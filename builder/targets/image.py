@@ -76,10 +76,7 @@ def build_image(
 def _following(plan: ImagePlan, reporter: Reporter) -> Callable[[str], None]:
     """A reader of the engine's output that names each step as it starts."""
     warn = passing_warnings(reporter)
-    titles = {
-        f"layers/{step.name}," if step.inputs() or step.source else step.commands[0][0]: step.title
-        for step in plan.all_steps
-    }
+    titles = {f"layers/{step.name},": step.title for step in plan.all_steps}
 
     def read(line: str) -> None:
         warn(line)

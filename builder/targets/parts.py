@@ -4,26 +4,31 @@ import shutil
 from collections.abc import Collection
 from pathlib import Path
 
+from builder.lock import components
 from builder.matrix.stack import Stack
 from builder.matrix.table import Matrix
 from builder.progress import Reporter
+from builder.store.artifact import Artifact
 from builder.store.locks import exclusive
 from builder.store.space import MOVE_THE_STORE
 from builder.store.store import Store
 from builder.targets.host import HostBuild, check_root, require_linux
 from builder.targets.plan import layer_steps
+from builder.targets.recipes import recipe_texts
 from builder.targets.steps import digest_of, installer_of
 
 # The fields of the stack that decide each layer.
 _DECIDED_BY = {"gcc": "gcc", "python": "python", "nsys": "nsys", "ncu": "ncu", "tools": "glibc"}
-# Raise this when the recipes change what a toolchain looks like.
-_LAYOUT = 1
+# Which files a layer gets is not known before a solve, and no recipe depends on it.
+_ANY_FILES = (Artifact("conda-forge", "linux-64/any.conda", 0, "0" * 64),)
 
 
 def toolchain_path(stack: Stack, layers: Collection[str], store: Store) -> Path:
     """Where `cached_toolchain` puts these layers. It is complete once it holds `ready`."""
     versions = {name: getattr(stack, _DECIDED_BY.get(name, "cuda")) for name in {"tools", *layers}}
-    key = digest_of([sorted(versions.items()), _LAYOUT])[:12]
+    steps = layer_steps(dict.fromkeys(versions, _ANY_FILES), stack)
+    recipes = recipe_texts(recipe for step in steps for recipe, *_ in step.commands)
+    key = digest_of([versions, recipes, components.as_data()])[:12]
     return store.settings.cache / "toolchains" / key
 
 

@@ -12,11 +12,11 @@ from builder.matrix.stack import Stack
 from builder.store.artifact import Artifact
 from builder.targets import templates
 from builder.targets.environment import SHARE, toolchain_environment
-from builder.targets.steps import Step, digest_of, folder_texts, recipe_texts
+from builder.targets.recipes import payload_texts, recipe_texts
+from builder.targets.steps import Step, digest_of
 
 Layers = Mapping[str, tuple[Artifact, ...]]
 
-_SMOKE_CHECKS = Path(__file__).parent.parent / "smoke" / "payload"
 _ASIDE = ("gcc", "profilers", "debuggers")
 _PYTHON_LAYERS = ("python", "torch", "python-tools", "conda", "pip")
 # A stack may lack any layer, so each entry names all that it needs, even through another.
@@ -122,7 +122,7 @@ def _bytecode(lock: Lock) -> Step:
     modules = components.names("everyday_modules", "always")
     modules += components.names("everyday_modules", "torch") if lock.stack.torch else ()
     packages = [lock.layers.get(name) for name in _PYTHON_LAYERS]
-    key = digest_of([packages, modules, recipe_texts()["recipes/compile_imports.py"]])[:16]
+    key = digest_of([packages, modules, recipe_texts(["bytecode.sh"])])[:16]
     command = ("bytecode.sh", key, *modules)
     return Step("bytecode", "Bytecode for everyday imports", (command,), after=_AFTER["bytecode"])
 
@@ -139,5 +139,5 @@ def _package(source: Source) -> Step:
 
 def _records(lock: Lock) -> Step:
     texts = {f"root/{SHARE}/envbuild.lock": dump_lock(lock)}
-    texts |= folder_texts(_SMOKE_CHECKS, f"root/{SHARE}/smoke")
+    texts |= payload_texts("smoke", f"root/{SHARE}/smoke")
     return Step("records", "The lock and the smoke checks", (("copy.sh",),), texts=texts)

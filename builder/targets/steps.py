@@ -1,19 +1,16 @@
 """A step: recipes, their arguments and their inputs. Every target runs the same steps."""
 
 import hashlib
-import re
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
-from functools import cache
+import json
+from collections.abc import Iterable, Mapping, Set
+from dataclasses import dataclass, field, is_dataclass
 from pathlib import Path
 
 from builder.errors import InputError
 from builder.lock.model import Source
-from builder.resources import RECIPES
 from builder.store.artifact import Artifact
 from builder.store.store import Store
-
-_LITTER = re.compile(r"(^|/)(\.|__pycache__)")
+from builder.targets.recipes import recipe_texts
 
 
 @dataclass(frozen=True)
@@ -38,8 +35,9 @@ class Step:
         return own + (self.build.artifacts if self.build else [])
 
     def inputs(self) -> dict[str, str]:
+        """The step's folder, less its downloads and its source. It sees no other of our files."""
         lists = {f"{name}.list": file_list(files) for name, files in self.lists.items()}
-        return {**lists, **self.texts}
+        return {**lists, **self.texts, **recipe_texts(recipe for recipe, *_ in self.commands)}
 
     @property
     def digest(self) -> str:
@@ -52,32 +50,21 @@ def file_list(files: Iterable[Artifact]) -> str:
 
 
 def digest_of(value: object) -> str:
-    return hashlib.sha256(repr(value).encode()).hexdigest()
+    """Of the data alone: no class's name, order of keys or field that is unset enters it."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True, default=_plain).encode()).hexdigest()
 
 
-def folder_texts(folder: Path, below: str) -> dict[str, str]:
-    """The text files that ship in `folder`, as paths that start with `below`."""
-    return {
-        f"{below}/{path.relative_to(folder).as_posix()}": path.read_text("utf-8")
-        for path in sorted(folder.rglob("*"))
-        if path.is_file() and not _LITTER.search(path.relative_to(folder).as_posix())
-    }
-
-
-@cache
-def recipe_texts() -> dict[str, str]:
-    texts = folder_texts(RECIPES, "recipes")
-    return {name: text for name, text in texts.items() if not name.startswith("recipes/host/")}
+def _plain(value: object) -> object:
+    if is_dataclass(value) and not isinstance(value, type):
+        return {name: each for name, each in vars(value).items() if each}
+    if isinstance(value, Set):
+        return sorted(value)
+    raise TypeError(f"{type(value).__name__} is not plain data")
 
 
 def fingerprint(steps: Iterable[Step], *more: object) -> str:
     """Changes whenever the result of running `steps` could."""
-    return digest_of([[step.digest for step in steps], _recipes_digest(), more])
-
-
-@cache
-def _recipes_digest() -> str:
-    return digest_of(recipe_texts())
+    return digest_of([[step.digest for step in steps], more])
 
 
 def write_texts(texts: Mapping[str, str], folder: Path) -> None:

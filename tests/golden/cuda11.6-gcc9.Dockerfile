@@ -1,8 +1,8 @@
 # CUDA 11.6.2, GCC 9, Python 3.10, torch 1.13.1 for CUDA 11.6
 #
 # envbuild wrote this file from envbuild.lock: change envbuild.yaml and render it again.
-# It needs BuildKit (Docker's default) or podman. Each layer's files are in layers/NAME/*.list,
-# and INPUTS is their hash, for engines whose cache does not look inside a mount.
+# It needs BuildKit (Docker's default) or podman. Each layer sees only layers/NAME: its recipes and
+# its lists of files. INPUTS is their hash, for engines whose cache does not look inside a mount.
 # The base has no digest yet: `envbuild image` pins it.
 
 ARG BASE=debian:bookworm-slim
@@ -20,18 +20,18 @@ RUN --mount=target=/context \
 FROM --platform=linux/amd64 ${BASE} AS toolchain
 USER root
 SHELL ["/bin/sh", "-c"]
-RUN --mount=from=fetch,source=/kit,target=/mnt/kit \
-    sh /mnt/kit/recipes/check-base.sh 2.28
+RUN --mount=from=fetch,source=/kit/recipes/check-base.sh,target=/mnt/check-base.sh \
+    sh /mnt/check-base.sh 2.28
 
 # Build tools
-RUN --mount=from=fetch,source=/kit,target=/mnt/kit \
-    --mount=from=fetch,source=/layers/tools,target=/mnt/layer \
-    INPUTS=HASH bash /mnt/kit/recipes/tools.sh ccache cmake cpack ctest git make ninja patchelf uv
+RUN --mount=from=fetch,source=/layers/tools,target=/mnt/layer \
+    --mount=from=fetch,source=/kit/micromamba,target=/mnt/micromamba \
+    INPUTS=HASH bash /mnt/layer/recipes/tools.sh ccache cmake cpack ctest git make ninja patchelf uv
 
 # GCC 9
-RUN --mount=from=fetch,source=/kit,target=/mnt/kit \
-    --mount=from=fetch,source=/layers/gcc,target=/mnt/layer \
-    INPUTS=HASH bash /mnt/kit/recipes/gcc.sh
+RUN --mount=from=fetch,source=/layers/gcc,target=/mnt/layer \
+    --mount=from=fetch,source=/kit/micromamba,target=/mnt/micromamba \
+    INPUTS=HASH bash /mnt/layer/recipes/gcc.sh
 
 # CUDA 11.6.2
 #   cuda_nvcc-linux-x86_64-11.6.124-archive.tar.xz
@@ -42,23 +42,23 @@ RUN --mount=from=fetch,source=/kit,target=/mnt/kit \
 #   cuda_nvdisasm-linux-x86_64-11.6.124-archive.tar.xz
 #   cuda_nvml_dev-linux-x86_64-11.6.55-archive.tar.xz
 #   cuda_nvprof-linux-x86_64-11.6.124-archive.tar.xz
-RUN --mount=from=fetch,source=/kit,target=/mnt/kit \
-    --mount=from=fetch,source=/layers/nvcc,target=/mnt/layer \
-    INPUTS=HASH bash /mnt/kit/recipes/cuda.sh
+RUN --mount=from=fetch,source=/layers/nvcc,target=/mnt/layer \
+    --mount=from=fetch,source=/kit/micromamba,target=/mnt/micromamba \
+    INPUTS=HASH bash /mnt/layer/recipes/cuda.sh
 
 # Profilers
 #   nsight_systems-linux-x86_64-2021.5.2.53-archive.tar.xz
 #   nsight_compute-linux-x86_64-2022.1.1.2-archive.tar.xz
-RUN --mount=from=fetch,source=/kit,target=/mnt/kit \
-    --mount=from=fetch,source=/layers/profilers,target=/mnt/layer \
-    INPUTS=HASH bash /mnt/kit/recipes/profilers.sh 11
+RUN --mount=from=fetch,source=/layers/profilers,target=/mnt/layer \
+    --mount=from=fetch,source=/kit/micromamba,target=/mnt/micromamba \
+    INPUTS=HASH bash /mnt/layer/recipes/profilers.sh 11
 
 # Debuggers
 #   cuda_gdb-linux-x86_64-11.6.124-archive.tar.xz
 #   cuda_sanitizer_api-linux-x86_64-11.6.124-archive.tar.xz
-RUN --mount=from=fetch,source=/kit,target=/mnt/kit \
-    --mount=from=fetch,source=/layers/debuggers,target=/mnt/layer \
-    INPUTS=HASH bash /mnt/kit/recipes/debuggers.sh
+RUN --mount=from=fetch,source=/layers/debuggers,target=/mnt/layer \
+    --mount=from=fetch,source=/kit/micromamba,target=/mnt/micromamba \
+    INPUTS=HASH bash /mnt/layer/recipes/debuggers.sh
 
 # CUDA libraries
 #   libcublas-linux-x86_64-11.9.2.110-archive.tar.xz
@@ -69,44 +69,46 @@ RUN --mount=from=fetch,source=/kit,target=/mnt/kit \
 #   cuda_nvrtc-linux-x86_64-11.6.124-archive.tar.xz
 #   cuda_cupti-linux-x86_64-11.6.124-archive.tar.xz
 #   cuda_nvtx-linux-x86_64-11.6.124-archive.tar.xz
-RUN --mount=from=fetch,source=/kit,target=/mnt/kit \
-    --mount=from=fetch,source=/layers/cuda-libraries,target=/mnt/layer \
-    INPUTS=HASH bash /mnt/kit/recipes/cuda.sh
+RUN --mount=from=fetch,source=/layers/cuda-libraries,target=/mnt/layer \
+    --mount=from=fetch,source=/kit/micromamba,target=/mnt/micromamba \
+    INPUTS=HASH bash /mnt/layer/recipes/cuda.sh
 
 # Python 3.10
-RUN --mount=from=fetch,source=/kit,target=/mnt/kit \
-    --mount=from=fetch,source=/layers/python,target=/mnt/layer \
-    INPUTS=HASH bash /mnt/kit/recipes/python.sh python
+RUN --mount=from=fetch,source=/layers/python,target=/mnt/layer \
+    --mount=from=fetch,source=/kit/micromamba,target=/mnt/micromamba \
+    INPUTS=HASH bash /mnt/layer/recipes/python.sh python
 
 # torch 1.13.1
 #   torch-1.13.1+cu116-0fixture-cp310-cp310-linux_x86_64.whl
 #   torchvision-0.14.1+cu116-0fixture-cp310-cp310-linux_x86_64.whl
-RUN --mount=from=fetch,source=/kit,target=/mnt/kit \
-    --mount=from=fetch,source=/layers/torch,target=/mnt/layer \
-    INPUTS=HASH bash /mnt/kit/recipes/wheels.sh torch
+RUN --mount=from=fetch,source=/layers/torch,target=/mnt/layer \
+    --mount=from=fetch,source=/kit/micromamba,target=/mnt/micromamba \
+    INPUTS=HASH bash /mnt/layer/recipes/wheels.sh torch
 
 # Links to the CUDA libraries
-RUN --mount=from=fetch,source=/kit,target=/mnt/kit \
-    INPUTS=HASH bash /mnt/kit/recipes/link-libraries.sh
+RUN --mount=from=fetch,source=/layers/links,target=/mnt/layer \
+    --mount=from=fetch,source=/kit/micromamba,target=/mnt/micromamba \
+    INPUTS=HASH bash /mnt/layer/recipes/link-libraries.sh
 
 # Python tools
-RUN --mount=from=fetch,source=/kit,target=/mnt/kit \
-    --mount=from=fetch,source=/layers/python-tools,target=/mnt/layer \
-    INPUTS=HASH bash /mnt/kit/recipes/wheels.sh python-tools
+RUN --mount=from=fetch,source=/layers/python-tools,target=/mnt/layer \
+    --mount=from=fetch,source=/kit/micromamba,target=/mnt/micromamba \
+    INPUTS=HASH bash /mnt/layer/recipes/wheels.sh python-tools
 
 # Bytecode for everyday imports
-RUN --mount=from=fetch,source=/kit,target=/mnt/kit \
-    INPUTS=HASH bash /mnt/kit/recipes/bytecode.sh HASH numpy setuptools pip._internal.commands.install torch torchvision torch.utils.cpp_extension torch.utils.tensorboard
+RUN --mount=from=fetch,source=/layers/bytecode,target=/mnt/layer \
+    --mount=from=fetch,source=/kit/micromamba,target=/mnt/micromamba \
+    INPUTS=HASH bash /mnt/layer/recipes/bytecode.sh HASH numpy setuptools pip._internal.commands.install torch torchvision torch.utils.cpp_extension torch.utils.tensorboard
 
 # The activate script
-RUN --mount=from=fetch,source=/kit,target=/mnt/kit \
-    --mount=from=fetch,source=/layers/environment,target=/mnt/layer \
-    INPUTS=HASH bash /mnt/kit/recipes/copy.sh
+RUN --mount=from=fetch,source=/layers/environment,target=/mnt/layer \
+    --mount=from=fetch,source=/kit/micromamba,target=/mnt/micromamba \
+    INPUTS=HASH bash /mnt/layer/recipes/copy.sh
 
 # The lock and the smoke checks
-RUN --mount=from=fetch,source=/kit,target=/mnt/kit \
-    --mount=from=fetch,source=/layers/records,target=/mnt/layer \
-    INPUTS=HASH bash /mnt/kit/recipes/copy.sh
+RUN --mount=from=fetch,source=/layers/records,target=/mnt/layer \
+    --mount=from=fetch,source=/kit/micromamba,target=/mnt/micromamba \
+    INPUTS=HASH bash /mnt/layer/recipes/copy.sh
 
 # /etc/profile resets PATH, so login shells get the variables again from here.
 COPY profile.sh /etc/profile.d/zz-envbuild.sh
@@ -129,12 +131,14 @@ ENV ENVBUILD_ROOT="/opt/envbuild" \
     LD_LIBRARY_PATH="/opt/envbuild/lib:/usr/local/nvidia/lib64${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
 
 # The hash of every file
-RUN --mount=from=fetch,source=/kit,target=/mnt/kit \
-    INPUTS=HASH bash /mnt/kit/recipes/manifest.sh --trust-wheels
+RUN --mount=from=fetch,source=/layers/manifest,target=/mnt/layer \
+    --mount=from=fetch,source=/kit/micromamba,target=/mnt/micromamba \
+    INPUTS=HASH bash /mnt/layer/recipes/manifest.sh --trust-wheels
 
 # Compile and link a kernel
-RUN --mount=from=fetch,source=/kit,target=/mnt/kit \
-    INPUTS=HASH bash /mnt/kit/recipes/prove.sh 11.6 9 1.13.1 11.6
+RUN --mount=from=fetch,source=/layers/proof,target=/mnt/layer \
+    --mount=from=fetch,source=/kit/micromamba,target=/mnt/micromamba \
+    INPUTS=HASH bash /mnt/layer/recipes/prove.sh 11.6 9 1.13.1 11.6
 
 LABEL org.opencontainers.image.title="envbuild" \
       org.opencontainers.image.description="CUDA 11.6.2, GCC 9, Python 3.10, torch 1.13.1 for CUDA 11.6" \

@@ -3,6 +3,8 @@
 import hashlib
 import json
 import os
+import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -124,6 +126,30 @@ def test_another_torch_reuses_the_layers_below_it(image, envbuild, tags, tmp_pat
     assert all(any(each in step for step in kept) for each in ("gcc.sh", "cuda.sh", "python.sh"))
     assert not any("wheels.sh torch" in step for step in kept)
     assert inspect(image)["RootFS"]["Layers"][:7] == inspect(other)["RootFS"]["Layers"][:7]
+
+
+@pytest.mark.long
+def test_an_edit_to_one_recipe_leaves_every_earlier_layer_cached(
+    envbuild, tags, light_lock, tmp_path
+):
+    edited = tmp_path / "envbuild"
+    for name in ("builder", "recipes", "dockerfiles"):
+        shutil.copytree(REPOSITORY / name, edited / name)
+    shutil.copy(REPOSITORY / "matrix.yaml", edited)
+    for name in ("python.sh", "apt.sh"):
+        with (edited / "recipes" / name).open("a") as recipe:
+            recipe.write("# An edit.\n")
+    before, after = tags("before"), tags("after")
+    envbuild("image", *SMALL_STACK, "-t", before, cwd=tmp_path, check=True)
+    env = {"PYTHONPATH": str(edited)}
+    envbuild("image", *SMALL_STACK, "-t", after, cwd=tmp_path, env=env, check=True)
+
+    logs = Path(os.environ["ENVBUILD_CACHE"], "logs").glob("*image*")
+    log = max(logs, key=lambda path: path.stat().st_mtime).read_text()
+    steps = dict(re.findall(r"^(#\d+) \[.*source=layers/([\w-]+),", log, re.M))
+    cached = [name for number, name in steps.items() if f"\n{number} CACHED\n" in log]
+    assert sorted(cached) == ["cuda-libraries", "debuggers", "gcc", "nvcc", "tools"]
+    assert "python" in steps.values()
 
 
 @pytest.mark.long

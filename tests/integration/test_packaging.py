@@ -39,7 +39,7 @@ def test_an_installed_envbuild_has_its_data(origin, request, tmp_path):
     assert "1.13.1" in run(envbuild, "check", "--cuda", "11.6", "--gcc", "9", cwd=tmp_path).stdout
     assert "verify" in run(envbuild, "--help").stdout
     run(envbuild, "render", "--out", "context", cwd=tmp_path)
-    assert (tmp_path / "context/kit/recipes/prove.cu").is_file()
+    assert (tmp_path / "context/layers/proof/recipes/prove.cu").is_file()
     assert (tmp_path / "context/layers/records/root/share/envbuild/smoke/__main__.py").is_file()
 
 

@@ -183,7 +183,7 @@ def test_nsys_is_supplied_to_an_image_with_no_profiler_and_no_python(envbuild, e
 @pytest.mark.long
 def test_py_spy_is_supplied_to_an_environment_without_it(envbuild, prefix, folder):
     python = prefix / "current/python/bin/python"
-    program = EXAMPLES.parent / "builder/smoke/payload/programs/hot_loop.py"
+    program = EXAMPLES.parent / "builder/payload/smoke/programs/hot_loop.py"
     done = envbuild(
         "profile", "py-spy", "--", python, program, cwd=folder, env={"PATH": os.defpath}
     )

@@ -12,7 +12,7 @@ from builder.errors import EnvbuildError
 from builder.files import write_atomic
 from builder.lock.file import read_lock
 from builder.lock.project import ImageSettings, find_project
-from builder.smoke.payload.outcome import FAILED, Result
+from builder.payload.smoke.outcome import FAILED, Result
 from builder.smoke.suite import SmokeReport
 from builder.targets.dockerfile import FINGERPRINT_LABEL, plan_image
 from builder.targets.engine import find_engine

@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 import pytest
 
 from builder.machine.gpus import detect_gpus
-from builder.smoke.payload.catalog import CHECKS
+from builder.payload.smoke.catalog import CHECKS
 from builder.targets.environment import prefix_environment
 from tests.support.smoke_faults import PAYLOAD, WITHOUT_GPU, assert_caught
 
@@ -89,9 +89,9 @@ def test_a_compiler_that_nvcc_refuses_gets_its_cause(envbuild, prefix):
 @pytest.mark.parametrize(
     "source",
     [
-        PAYLOAD / "programs/peer.cu",
-        PAYLOAD.parents[2] / "examples/overrun.cu",
-        PAYLOAD.parents[2] / "tests/gpu/named_kernels.cu",
+        PAYLOAD / "smoke/programs/peer.cu",
+        PAYLOAD.parents[1] / "examples/overrun.cu",
+        PAYLOAD.parents[1] / "tests/gpu/named_kernels.cu",
     ],
     ids=lambda path: path.name,
 )
@@ -114,7 +114,7 @@ def test_the_torch_programs_agree_with_themselves_on_the_cpu(words, prefix):
     done = subprocess.run(
         ["python", "-B", *words.split()],
         env=prefix_environment(prefix),
-        cwd=PAYLOAD / "programs",
+        cwd=PAYLOAD / "smoke/programs",
         capture_output=True,
         text=True,
     )
@@ -133,7 +133,7 @@ def test_the_apex_program_judges_a_stand_in_made_of_plain_torch(optimizer, says,
     }.items():
         (tmp_path / f"{name}.py").write_text(text)
     done = subprocess.run(
-        ["python", PAYLOAD / "programs/torch_checks.py", "apex", "cpu"],
+        ["python", PAYLOAD / "smoke/programs/torch_checks.py", "apex", "cpu"],
         env=prefix_environment(prefix) | {"PYTHONPATH": str(tmp_path)},
         capture_output=True,
         text=True,

@@ -7,7 +7,7 @@ import subprocess
 from dataclasses import dataclass, field
 from pathlib import Path
 
-PAYLOAD = Path(__file__).resolve().parents[2] / "builder/smoke/payload"
+PAYLOAD = Path(__file__).resolve().parents[2] / "builder/payload"
 
 
 @dataclass(frozen=True)
@@ -162,10 +162,10 @@ def run_checks(folder, env, *arguments, fault=None, devices=None):
     """
     payload = shutil.copytree(PAYLOAD, folder / "smoke")
     if devices:
-        with (payload / "checks/multi_gpu.py").open("a") as module:
+        with (payload / "smoke/checks/multi_gpu.py").open("a") as module:
             module.write(f"\n_devices = lambda bench: {devices!r}\n")
     if fault:
-        env = _plant(fault, folder, payload, env)
+        env = _plant(fault, folder, payload / "smoke", env)
     done = subprocess.run(
         ["python", payload, "--json", *arguments], env=env, capture_output=True, text=True
     )

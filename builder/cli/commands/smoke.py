@@ -44,8 +44,8 @@ def register(app: typer.Typer) -> None:
     ) -> None:
         """Prove a toolchain with real programs. They are compiled, run, profiled and debugged."""
         from builder.files import write_atomic
+        from builder.payload.smoke import catalog, formats
         from builder.smoke.choice import open_place
-        from builder.smoke.payload import catalog, formats
         from builder.smoke.suite import SmokeOptions, run_smoke
 
         options = SmokeOptions(only or (), skip or (), require_gpu, timeout, out)

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from builder.smoke.payload.reports import gdb, sanitizer
+from builder.payload.smoke.reports import gdb, sanitizer
 
 _MAX_LINE = 4000
 _MAX_PLACES = 5

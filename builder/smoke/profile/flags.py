@@ -3,7 +3,7 @@
 import re
 
 from builder.errors import EnvbuildError, InputError
-from builder.smoke.payload.reports.ncu import read_sets
+from builder.payload.smoke.reports.ncu import read_sets
 from builder.smoke.profile.options import ProfileOptions
 
 DEFAULT_LAUNCH_COUNT = 20

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from builder.errors import InputError
-from builder.smoke.payload.reports import ncu, nsys, trace
+from builder.payload.smoke.reports import ncu, nsys, trace
 
 DEFAULT_PARENT = Path("profiles")
 UNFINISHED = ".qdstrm"  # what nsys leaves when it cannot make a report of its recording

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from builder.payload.smoke.reports import flamegraph, ncu, nsys, trace
+from builder.payload.smoke.reports.timing import Timing, merged
 from builder.progress import Reporter
-from builder.smoke.payload.reports import flamegraph, ncu, nsys, trace
-from builder.smoke.payload.reports.timing import Timing, merged
 from builder.smoke.place import Place
 from builder.smoke.profile.folder import Report
 from builder.smoke.supply import Tool

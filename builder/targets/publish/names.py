@@ -1,5 +1,6 @@
 """The names of stacks, repositories and tags. They follow from what was asked for."""
 
+import hashlib
 import re
 from dataclasses import dataclass
 
@@ -9,7 +10,6 @@ from builder.matrix.stack import NONE, Request
 from builder.secrets import redact
 from builder.targets.dockerfile import ImagePlan, stack_name
 from builder.targets.engine import check_reference
-from builder.targets.steps import digest_of
 
 IMAGE_NAME = "envbuild"
 
@@ -43,7 +43,9 @@ def name_of(whole: Request, own: Request) -> str:
             words += _words(part, value)
     name = re.sub(r"[^a-z0-9._-]", "", "-".join(words).lower()) or "default"
     if len(name) > _LONGEST_NAME:
-        return f"{name[: _LONGEST_NAME - _HASH_DIGITS]}{digest_of(name)[:_HASH_DIGITS]}"
+        # People pull by this name, so its hash never changes.
+        digest = hashlib.sha256(f"'{name}'".encode()).hexdigest()
+        return f"{name[: _LONGEST_NAME - _HASH_DIGITS]}{digest[:_HASH_DIGITS]}"
     return name
 
 

@@ -85,7 +85,7 @@ def test_the_definition_runs_an_images_recipes_in_the_same_order(cli, project):
     text = Path("a/Apptainer.def").read_text()
     in_definition = [line.split()[2] for line in text.splitlines() if line.startswith("    step ")]
     lines = Path("d/Dockerfile").read_text().splitlines()
-    in_dockerfile = [line.split("/")[4].split()[0] for line in lines if " bash /mnt/kit" in line]
+    in_dockerfile = [line.split("/")[4].split()[0] for line in lines if " bash /mnt/layer" in line]
     assert in_definition == [recipe for recipe in in_dockerfile if recipe != "user.sh"]
     assert "{{" not in text
 

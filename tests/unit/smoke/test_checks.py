@@ -11,14 +11,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from builder.smoke.payload import catalog, formats
-from builder.smoke.payload.bench import Bench
-from builder.smoke.payload.checks import multi_gpu
-from builder.smoke.payload.checks.versions import same_version
-from builder.smoke.payload.outcome import Failed, Result
-from builder.smoke.payload.runner import run_check
+from builder.payload.smoke import catalog, formats
+from builder.payload.smoke.bench import Bench
+from builder.payload.smoke.checks import multi_gpu
+from builder.payload.smoke.checks.versions import same_version
+from builder.payload.smoke.outcome import Failed, Result
+from builder.payload.smoke.runner import run_check
+from builder.resources import PAYLOAD
 from builder.smoke.place import HOOKS
-from builder.smoke.suite import PAYLOAD, with_cause
+from builder.smoke.suite import with_cause
 from tests.support import smoke_faults
 
 NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
@@ -38,7 +39,7 @@ def test_every_check_has_a_fault_that_it_must_catch():
 
 
 def test_the_docs_name_every_check():
-    page = (PAYLOAD.parents[2] / "docs/smoke.md").read_text("utf-8")
+    page = (PAYLOAD.parents[1] / "docs/smoke.md").read_text("utf-8")
     assert [check.name for check in catalog.CHECKS if f"| `{check.name}` |" not in page] == []
 
 

@@ -9,10 +9,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from builder.payload.audit import architectures
+from builder.payload.smoke.reports import flamegraph, gdb, ncu, nsys, sanitizer, trace
+from builder.payload.smoke.reports.timing import Timing
 from builder.smoke.debug.locate import locate
-from builder.smoke.payload import architectures
-from builder.smoke.payload.reports import flamegraph, gdb, ncu, nsys, sanitizer, trace
-from builder.smoke.payload.reports.timing import Timing
 from builder.smoke.survey import parse_survey
 
 OUTPUT = Path(__file__).parent / "output"

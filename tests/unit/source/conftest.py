@@ -1,11 +1,6 @@
-import sys
 import venv
 
 import pytest
-
-from builder.resources import RECIPES
-
-sys.path.append(str(RECIPES / "source"))
 
 
 @pytest.fixture(autouse=True)

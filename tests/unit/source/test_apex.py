@@ -2,10 +2,10 @@ import json
 import os
 
 import pytest
-from envbuild_source import apex_flags
-from envbuild_source.shell import Failure
 
 from builder.errors import InputError
+from builder.payload.source import apex_flags
+from builder.payload.source.shell import Failure
 from builder.source.arguments import recipe_arguments
 from builder.source.options import BuildOptions
 from tests.support.extensions import files_of

@@ -3,12 +3,12 @@
 import re
 
 import pytest
-from envbuild_source.compiler import Rewriter, narrow_targets
-from envbuild_source.runtime import link_name
 from hypothesis import given
 from hypothesis import strategies as st
 
 from builder.matrix.gpus import cubin_runs
+from builder.payload.source.compiler import Rewriter, narrow_targets
+from builder.payload.source.runtime import link_name
 
 TOOLS = {"gcc": "/real/gcc", "g++": "/real/g++", "nvcc": "/real/nvcc"}
 KNOWN = ["6.1", "7.0", "7.5", "8.0", "8.6", "8.9", "9.0", "10.0", "12.0"]

@@ -7,13 +7,13 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from envbuild_source.sync import all_files, sync
 from hypothesis import given
 from hypothesis import strategies as st
 from packaging.requirements import Requirement
 
 from builder import yamlfile
 from builder.errors import EnvbuildError, InputError
+from builder.payload.source.sync import all_files, sync
 from builder.progress import SILENT
 from builder.source.arguments import recipe_arguments
 from builder.source.needs import needs, project_name

@@ -82,7 +82,7 @@ def _prove(install: Install, stage: Path, name: str) -> None:
 
 
 def _warn_of_shadows(names: list[str]) -> None:
-    ahead = [entry for entry in sys.path[1:] if not entry.endswith("-packages")]
+    ahead = [entry for entry in sys.path if not entry.endswith("-packages")]
     for name in sorted(set(names) - {"bin", "nvidia", ""}):
         found = PathFinder.find_spec(name, ahead)
         if found and found.origin and found.loader:

@@ -1,4 +1,4 @@
-"""The recipe's command line."""
+"""The command line of builds from source."""
 
 from __future__ import annotations
 
@@ -71,9 +71,9 @@ def _dispatch(options: argparse.Namespace) -> None:
         print(json.dumps(variables(options.folder)))
 
 
-def main() -> int:
+def main(arguments: list[str]) -> int:
     try:
-        _dispatch(_parser().parse_args())
+        _dispatch(_parser().parse_args(arguments))
     except Failure as failure:
         tell("error", failure.message)
         if failure.hint:

@@ -44,7 +44,7 @@ def _parser() -> argparse.ArgumentParser:
 
 def _enter_own_toolchain() -> None:
     """Started by its path, a toolchain's copy would otherwise test whatever is on PATH."""
-    saved = Path(__file__).resolve().parent.parent / "environment.json"
+    saved = Path(__file__).resolve().parents[2] / "environment.json"
     if saved.exists():
         environment = json.loads(saved.read_bytes())
         if os.environ.get("ENVBUILD_ROOT") != environment["values"]["ENVBUILD_ROOT"]:

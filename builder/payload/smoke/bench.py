@@ -12,7 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-from . import architectures, processes
+from ..audit import architectures
+from . import processes
 from .outcome import Failed, NoGpu, Skipped
 
 PROGRAMS = Path(__file__).resolve().parent / "programs"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from .. import architectures
+from ...audit import architectures
 from ..bench import COMPILE_SECONDS, Bench, proof, python_program
 from ..outcome import Failed
 

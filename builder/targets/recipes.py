@@ -1,0 +1,64 @@
+"""The files that a step runs: its recipes, what those read, and their part of the payload."""
+
+import io
+import re
+import tarfile
+from collections.abc import Iterable, Mapping
+from functools import cache
+from pathlib import Path
+
+from builder.resources import PAYLOAD, RECIPES
+
+# How one recipe names another file, and how it starts a program of the payload.
+_NAMED_FILE = re.compile(r'(?:\$RECIPES|\$\(dirname "\$0"\))/([\w-]+\.\w+)')
+_PROGRAM = re.compile(r'"\$PAYLOAD" (\w+)')
+_LITTER = re.compile(r"(^|/)(\.|__pycache__)")
+
+# The payload arrives on standard input, so that a remote engine needs no mount.
+UNPACK_AND_RUN = (
+    "import runpy, sys, tarfile, tempfile; folder = tempfile.mkdtemp(); "
+    "tarfile.TarFile.extraction_filter = staticmethod(lambda member, path: member); "
+    "tarfile.open(fileobj=sys.stdin.buffer, mode='r|').extractall(folder); "
+    "runpy.run_path(folder, run_name='__main__')"
+)
+
+
+def recipe_texts(names: Iterable[str]) -> dict[str, str]:
+    """These recipes and all that they use, by their paths beside a step's other inputs."""
+    return {path: text for name in names for path, text in _with_what_it_uses(name).items()}
+
+
+@cache
+def _with_what_it_uses(name: str) -> Mapping[str, str]:
+    text = (RECIPES / name).read_text("utf-8")
+    texts = {f"recipes/{name}": text, **recipe_texts(set(_NAMED_FILE.findall(text)) - {name})}
+    for program in _PROGRAM.findall(text):
+        texts |= payload_texts(program, "payload")
+    return texts
+
+
+def payload_texts(program: str, below: str) -> dict[str, str]:
+    """What one program of the payload needs, as paths that start with `below`."""
+    return {f"{below}/{name}": text for name, text in _payload(program).items()}
+
+
+@cache
+def _payload(program: str) -> Mapping[str, str]:
+    paths = {PAYLOAD / "__main__.py", *_files(PAYLOAD / program), *_files(PAYLOAD / "audit")}
+    return {path.relative_to(PAYLOAD).as_posix(): path.read_text("utf-8") for path in sorted(paths)}
+
+
+def _files(folder: Path) -> list[Path]:
+    files = filter(Path.is_file, folder.rglob("*"))
+    return [path for path in files if not _LITTER.search(path.relative_to(folder).as_posix())]
+
+
+def packed_payload(program: str) -> bytes:
+    """The input for UNPACK_AND_RUN."""
+    packed = io.BytesIO()
+    with tarfile.open(fileobj=packed, mode="w") as archive:
+        for name, text in _payload(program).items():
+            member, data = tarfile.TarInfo(name), text.encode()
+            member.size = len(data)
+            archive.addfile(member, io.BytesIO(data))
+    return packed.getvalue()

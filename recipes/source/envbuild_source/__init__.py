@@ -1,1 +1,0 @@
-"""The recipe that builds from source. Standard library only."""
