@@ -1046,6 +1046,19 @@ gcc_traps:
     reason: a .cu file that includes torch/extension.h fails in pybind11's cast.h
     source: pybind/pybind11#4606
 
+# GPUs that run a torch's kernels, but not all of the CUDA libraries that it brings.
+gpu_traps:
+  ada:
+    gpu: 8.9
+    torch_cuda: "<11.8"
+    reason: TorchScript can fail in NVRTC, and torch.fft in cuFFT. A torch for CUDA 11.8 or later avoids that
+    source: pytorch/pytorch#87595 pytorch/pytorch#88038
+  ampere-8.6:
+    gpu: 8.6
+    torch_cuda: "11.0"
+    reason: TorchScript can fail in NVRTC. A torch for CUDA 11.1 or later avoids that
+    source: pytorch/pytorch#47658
+
 # The oldest GPU that a profiler takes. The newest is that of the CUDA release that carries it.
 profiler_limits:
   ncu-first: {tool: ncu, versions: ">=2019", oldest_gpu: 6.0, source: ncu-2020}

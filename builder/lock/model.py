@@ -9,6 +9,8 @@ from builder.store.artifact import Artifact
 PLATFORM = "linux/amd64"
 # The layer of wheels that only building the sources needs. They are not installed.
 BUILD_WHEELS = "build"
+# The option of a source that has the paths of the submodules that are not fetched.
+UNUSED_SUBMODULES = "unused_submodules"
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,10 @@ class Source:
     folder: str | None = None  # relative to the lock
     subdirectory: str | None = None
     options: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+
+    @property
+    def unused_submodules(self) -> tuple[str, ...]:
+        return self.options.get(UNUSED_SUBMODULES, ())
 
 
 @dataclass(frozen=True)

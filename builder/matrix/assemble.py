@@ -189,7 +189,9 @@ class Assembly:
         torch, torch_cuda = (build.version, build.cuda) if build else (None, None)
         for gpu, capability in capabilities.items():
             target = gpus.target_for(matrix, capability, cuda, torch) or ""
-            if target != capability:
+            if build and (trap := gpus.gpu_warning(matrix, gpu, capability, build)):
+                self._warn(trap)
+            elif target != capability:
                 tool = (
                     f"torch {torch}"
                     if capability in self._pair.cuda.architectures

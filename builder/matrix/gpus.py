@@ -7,7 +7,9 @@ from functools import cache
 from builder.matrix import versions
 from builder.matrix.problem import Problem
 from builder.matrix.request import spell_capability
+from builder.matrix.rows import TorchBuild
 from builder.matrix.table import Matrix
+from builder.payload.audit.architectures import targets, unserved
 
 PTX = "+PTX"
 _CUBIN_SOURCE = "CUDA C++ Programming Guide, binary and PTX compatibility"
@@ -44,33 +46,30 @@ def label(gpu: str, capability: str) -> str:
     return code if spell_capability(gpu) else f"{gpu} ({code})"
 
 
-def cubin_runs(built_for: str, capability: str) -> bool:
-    built, gpu = versions.key(built_for), versions.key(capability)
-    return built[0] == gpu[0] and built <= gpu
+def serves(entry: str, capability: str) -> bool:
+    """`entry` is spelt as in TORCH_CUDA_ARCH_LIST or by torch.cuda.get_arch_list()."""
+    return not unserved([entry] if "_" in entry else targets([entry]), [capability])
 
 
 def gpu_against_torch(
     gpu: str, capability: str, architectures: Iterable[str], torch: str
 ) -> Problem | None:
-    """`architectures` are spelt as in TORCH_CUDA_ARCH_LIST or by torch.cuda.get_arch_list()."""
-    built = []
-    for entry in architectures:
-        if (built_for := spell_capability(entry)) is None:
-            continue
-        built.append(built_for)
-        if entry.endswith("a"):
-            runs = built_for == capability
-        elif entry.endswith(PTX) or entry.startswith("compute"):
-            runs = not versions.older(capability, built_for)
-        else:
-            runs = cubin_runs(built_for, capability)
-        if runs:
-            return None
+    entries = [entry for entry in architectures if spell_capability(entry)]
+    if any(serves(entry, capability) for entry in entries):
+        return None
+    built = [str(spell_capability(entry)) for entry in entries]
     message = (
         f"{torch} has no kernels for {label(gpu, capability)}: "
         f"it has {', '.join(dict.fromkeys(built)) or 'none'}."
     )
     return Problem("arch-not-in-binary", message, _CUBIN_SOURCE, ("torch", "torch_cuda", "gpu"))
+
+
+def gpu_warning(matrix: Matrix, gpu: str, capability: str, build: TorchBuild) -> str | None:
+    for trap in matrix.gpu_traps:
+        if trap.gpu == capability and versions.within(build.cuda, trap.torch_cuda):
+            return f"With {build.label} on {label(gpu, capability)}, {trap.reason}."
+    return None
 
 
 def gpu_against_cuda(
@@ -107,7 +106,7 @@ def target_for(matrix: Matrix, capability: str, cuda: str, torch: str | None = N
     ]
     if not lower:
         return None
-    return lower[-1] if cubin_runs(lower[-1], capability) else lower[-1] + PTX
+    return lower[-1] if serves(lower[-1], capability) else lower[-1] + PTX
 
 
 def arch_list(

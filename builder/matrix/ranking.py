@@ -73,6 +73,7 @@ class Ranking:
         covered = self.driver_covers(toolkit)
         return (
             build.confirmed,
+            not any(gpus.gpu_warning(self._matrix, gpu, gpu, build) for gpu in self._capabilities),
             -versions.distance(build.cuda, toolkit.minor),
             self._request.apex and self._apex_is_of_its_time(toolkit, build),
             from_registries,

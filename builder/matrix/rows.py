@@ -90,6 +90,16 @@ class GccTrap:
 
 
 @dataclass(frozen=True)
+class GpuTrap:
+    """A GPU that runs a torch's kernels, but not all of the CUDA libraries that come with it."""
+
+    gpu: str
+    torch_cuda: str
+    reason: str
+    source: str
+
+
+@dataclass(frozen=True)
 class ProfilerLimit:
     tool: str
     versions: str

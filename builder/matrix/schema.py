@@ -119,6 +119,10 @@ _TRAP = _Row(
     },
     ["gcc", "cuda", "reason", "source"],
 )
+_GPU_TRAP = _Row(
+    {"gpu": values.MINOR, "torch_cuda": values.RANGE, "reason": values.TEXT, "source": values.TEXT},
+    ["gpu", "torch_cuda", "reason", "source"],
+)
 _LIMIT = _Row(
     {
         "tool": values.one_of("nsys", "ncu"),
@@ -181,6 +185,7 @@ _DOCUMENT = _Row(
         "torch": _Table(values.MINOR, _TORCH),
         "architectures": _Table(values.MINOR, _ARCHITECTURE),
         "gcc_traps": _Table(values.TEXT, _TRAP),
+        "gpu_traps": _Table(values.TEXT, _GPU_TRAP),
         "profiler_limits": _Table(values.TEXT, _LIMIT),
         "pins": _Table(values.TEXT, _PIN),
         "apex": _Table(values.COMMIT, _APEX),

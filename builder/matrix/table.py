@@ -11,6 +11,7 @@ from builder.matrix.rows import (
     Architecture,
     CudaRelease,
     GccTrap,
+    GpuTrap,
     Pin,
     Profiler,
     ProfilerLimit,
@@ -35,6 +36,7 @@ class Matrix:
     pythons: tuple[str, ...]
     architectures: Mapping[str, Architecture]
     gcc_traps: tuple[GccTrap, ...]
+    gpu_traps: tuple[GpuTrap, ...]
     profiler_limits: tuple[ProfilerLimit, ...]
     pin_rows: tuple[Pin, ...]
     apex_commits: tuple[ApexCommit, ...]

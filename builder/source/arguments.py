@@ -17,7 +17,9 @@ def recipe_arguments(name: str, options: BuildOptions) -> tuple[list[str], list[
     repeated = {
         "env": [f"{variable}={value}" for variable, value in env.items()],
         "contrib": contrib,
-        "only": only,
+        "only": tuple(dict.fromkeys(name for names in only for name in names.split("|"))),
+        "part": _apex_parts(options) if known.name == APEX else (),
+        "specific": known.specific,
         "expect": expected,
         "subdirectory": [options.subdirectory] if options.subdirectory else [],
     }
@@ -26,11 +28,34 @@ def recipe_arguments(name: str, options: BuildOptions) -> tuple[list[str], list[
     return [*shared, *build], shared
 
 
+def unused_submodules(options: BuildOptions) -> tuple[str, ...]:
+    """Those of apex that no chosen extension needs. A variable can choose one too."""
+    switched = {name.removeprefix("APEX_").lower() for name, _ in options.env}
+    chosen = {*_apex_modules(options)[1], *switched}
+    return tuple(
+        path
+        for path, flags in lists(section(APEX)["submodules"]).items()
+        if chosen.isdisjoint([*flags, "all_contrib_ext"])
+    )
+
+
+def _apex_parts(options: BuildOptions) -> list[str]:
+    """The packages and classes that --only names, which not every commit has."""
+    paths = [name.split(".") for name in options.only]
+    parts = section(APEX)["parts"].mapping()
+    return [word for words in paths if "contrib" not in words for word in words if word in parts]
+
+
 def _apex_modules(options: BuildOptions) -> tuple[tuple[str, ...], ...]:
     """The modules to build (none for all), the contrib flags, and the modules that must result."""
     data = section(APEX)
     parts, by_flag = lists(data["parts"]), lists(data["contrib"])
-    flag_of = {module: flag for flag, modules in by_flag.items() for module in modules}
+    flag_of = {
+        name: flag
+        for flag, modules in by_flag.items()
+        for module in modules
+        for name in (module, *module.split("|"))
+    }
     contrib = [flag_of.get(name, name.rpartition(".")[2]) for name in options.contrib]
     only: list[str] = []
     for name in (*options.only, *(["amp"] if options.amp and options.only else [])):

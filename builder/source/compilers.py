@@ -72,11 +72,14 @@ class Compilers:
             "CXX": self.gcc.gxx if self.gcc else f"{root}/gcc/bin/g++",
         }
         if self.toolkit or "nvcc" in self.layers:
-            env["CUDA_HOME"] = self.toolkit.home if self.toolkit else f"{root}/cuda"
+            env["CUDA_HOME"] = self.cuda_home(bench)
         if "python" in self.layers:
             headers = sorted(map(str, Path(f"{root}/python/include").glob("python3*")))
             env["CPATH"] = ":".join(filter(None, [os.environ.get("CPATH"), *headers]))
         return env
+
+    def cuda_home(self, bench: Workbench) -> str:
+        return self.toolkit.home if self.toolkit else str(self.tools(bench).parent / "cuda")
 
     def tools(self, bench: Workbench) -> Path:
         """The folder of ninja, ccache and the like, for a machine that lacks them."""

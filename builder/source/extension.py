@@ -1,6 +1,7 @@
 """`envbuild ext` and `envbuild apex`: choose the source and the place, then build."""
 
-from dataclasses import dataclass
+import os
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from builder.errors import EnvbuildError, InputError
@@ -8,13 +9,13 @@ from builder.machine.python import Torch
 from builder.matrix import rules, versions
 from builder.matrix.apex import pick_apex
 from builder.matrix.problem import Problem
-from builder.source.arguments import recipe_arguments
+from builder.source.arguments import recipe_arguments, unused_submodules
 from builder.source.compilers import store_for
 from builder.source.job import Place, make_job
 from builder.source.local import require_writable
 from builder.source.needs import project_name
 from builder.source.options import BuildOptions
-from builder.source.origin import Folder, Origin, Repository, at_ref
+from builder.source.origin import Folder, Origin, Repository, at_ref, without_submodules
 from builder.source.packages import APEX, TORCH, package, section
 from builder.source.pipeline import Delivery, Outcome, deliver
 from builder.source.places import open_python, open_toolchain
@@ -98,13 +99,15 @@ def build_apex(
     if delivery.dry_run and source is None and isinstance(origin, Repository):
         chosen = {"source": (f"apex {origin.ref}", origin.url), **place.choices(package(APEX))}
         return Outcome(APEX, chosen)
+    switches = {name: value for name, value in os.environ.items() if name.startswith("APEX_")}
+    unused = unused_submodules(replace(options, env=(*switches.items(), *options.env)))
     try:
-        tree = _obtain(origin, options, place, bench)
+        tree = _obtain(without_submodules(origin, unused), options, place, bench)
     except EnvbuildError:
         # A fork need not hold the commit that was picked for it.
         if not isinstance(source, Repository) or source.ref or ref:
             raise
-        tree = _obtain(source, options, place, bench)
+        tree = _obtain(without_submodules(source, unused), options, place, bench)
         bench.reporter.note(
             "This repository lacks the usual commit for this torch: using its HEAD."
         )

@@ -13,6 +13,7 @@ from builder.source.needs import needs
 from builder.source.options import BuildOptions
 from builder.source.packages import Package, package
 from builder.source.recipe import Transcript
+from builder.source.sizing import Architectures
 from builder.source.tree import Tree, read_build_files, version_variables
 
 Choices = dict[str, tuple[str, str]]  # part: what was chosen, and why
@@ -52,6 +53,9 @@ class Place(Protocol):
 
     @property
     def glibc(self) -> str: ...
+
+    @property
+    def architectures(self) -> Architectures: ...
 
     def choices(self, package: Package) -> Choices: ...
 

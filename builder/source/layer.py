@@ -18,11 +18,17 @@ from builder.process import run_logged
 from builder.source.job import Choices, Job
 from builder.source.local import python_choices, python_identity
 from builder.source.packages import APEX, TORCH, Package
-from builder.source.places import LOCK_IN_TOOLCHAIN, TRIALS, toolchain_choices, toolchain_identity
+from builder.source.places import (
+    LOCK_IN_TOOLCHAIN,
+    TRIALS,
+    toolchain_architectures,
+    toolchain_choices,
+    toolchain_identity,
+)
 from builder.source.recipe import Transcript
-from builder.source.sizing import asked_jobs, choose_architectures
+from builder.source.sizing import Architectures, asked_jobs
 from builder.source.tree import copy_files
-from builder.source.user_torch import nearest_release, require_cuda_torch
+from builder.source.user_torch import require_cuda_torch
 from builder.source.workbench import Workbench
 from builder.targets.engine import Engine, RunOptions, check_reference, find_engine
 from builder.targets.environment import IMAGE_ROOT
@@ -46,7 +52,7 @@ class Layer:
     stack: Stack
     python: Python
     python_facts: dict[str, object]
-    architectures: tuple[tuple[str, ...], str]
+    architectures: Architectures
 
     @property
     def label(self) -> str:
@@ -61,7 +67,7 @@ class Layer:
         return self.stack.glibc
 
     def choices(self, package: Package) -> Choices:
-        entries, reason = self.architectures
+        entries, reason, _ = self.architectures
         return {
             **python_choices(self.python, package),
             **toolchain_choices(self.stack, self.image),
@@ -72,7 +78,7 @@ class Layer:
         return {
             **self.python_facts,
             "compilers": toolchain_identity(self.stack),
-            "architectures": self.architectures[0],
+            "architectures": self.architectures.entries,
             "flags": {},
         }
 
@@ -106,6 +112,7 @@ class Layer:
     ) -> Transcript:
         transcript = Transcript(self.bench.reporter)
         command = ["env", *self._recipe("install", f"{_CONTEXT}/wheels", *job.arguments[1])]
+        command += self.architectures.proof_arguments
         dockerfile = render(
             "extension-layer.j2", image=self.image, user=self.user, context=_CONTEXT, run=command
         )
@@ -123,14 +130,14 @@ class Layer:
         return transcript
 
     def _recipe(self, *arguments: str) -> list[str]:
-        architectures = f"TORCH_CUDA_ARCH_LIST={';'.join(self.architectures[0])}"
+        architectures = f"TORCH_CUDA_ARCH_LIST={self.architectures.text}"
         requirements = ["--requirements", f"{_CONTEXT}/requirements"]
         program = [_PYTHON, "-B", f"{_CONTEXT}/payload", "source"]
         return [architectures, *program, *arguments, *requirements]
 
     def _prove_on_gpu(self, image: str, transcript: Transcript, log: Path) -> None:
         """A build sees no GPU, and a container may."""
-        env = {"TORCH_CUDA_ARCH_LIST": ";".join(self.architectures[0])}
+        env = {"TORCH_CUDA_ARCH_LIST": self.architectures.text}
         entry = ("--entrypoint", _PYTHON)
         options = RunOptions(gpus=True, network="none", env=env, extra=entry)
         if self.engine.ask(*self.engine.run_command(image, ["-V"], options)[1:]).returncode == 0:
@@ -187,14 +194,14 @@ def open_image(image: str, tag: str | None, bench: Workbench, with_torch: bool =
             raise InputError(
                 f"{image} holds no envbuild toolchain.", f"Add one:  envbuild image --base {image}"
             )
-        stack = parse_lock(shell.run(["cat", lock]).stdout, f"{image}:{lock}").stack
+        locked = parse_lock(shell.run(["cat", lock]).stdout, f"{image}:{lock}")
         python = probe_python(_PYTHON, import_torch=False, trials=TRIALS, access=shell)
         facts = python_identity(python, shell)
     finally:
         shell.close()
-    torch = require_cuda_torch(python, bench).version if with_torch else None
-    release = torch and nearest_release(bench.matrix, torch)
-    architectures = choose_architectures(bench, stack.cuda, release, None, stack.arch_list)
+    torch = replace(require_cuda_torch(python, bench), path="") if with_torch else None
+    architectures = toolchain_architectures(locked, torch, bench)
+    stack = locked.stack
     return Layer(bench, engine, image, result, info.user, stack, python, facts, architectures)
 
 

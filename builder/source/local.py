@@ -19,7 +19,7 @@ from builder.process import run_logged
 from builder.source.job import Choices, Job
 from builder.source.packages import TORCH, Package
 from builder.source.recipe import Transcript, recipe_command
-from builder.source.sizing import choose_jobs
+from builder.source.sizing import Architectures, choose_jobs
 from builder.source.workbench import Workbench
 from builder.store.space import MOVE_THE_STORE, require_space
 from builder.targets.steps import digest_of
@@ -41,7 +41,7 @@ class Local:
     label: str
     cuda: str
     glibc: str
-    architectures: tuple[tuple[str, ...], str]
+    architectures: Architectures
     plain: Mapping[str, str]  # the variables with which the user runs this Python
 
     def compiler_choices(self) -> Choices:
@@ -53,8 +53,11 @@ class Local:
     def compiler_variables(self) -> dict[str, str]:
         raise NotImplementedError
 
+    def cuda_home(self) -> str:
+        return self.plain["CUDA_HOME"]
+
     def choices(self, package: Package) -> Choices:
-        entries, reason = self.architectures
+        entries, reason, _ = self.architectures
         jobs, why = choose_jobs(self.bench, package.memory)
         return {
             **python_choices(self.python, package),
@@ -67,7 +70,7 @@ class Local:
         return {
             **python_identity(self.python, LOCAL),
             "compilers": self.compiler_identity(),
-            "architectures": self.architectures[0],
+            "architectures": self.architectures.entries,
             "flags": {name: self.plain[name] for name in _FLAG_VARIABLES if self.plain.get(name)},
         }
 
@@ -79,7 +82,7 @@ class Local:
         return {"PYTHONPYCACHEPREFIX": str(self.bench.store.folder("bytecode")), **self.plain}
 
     def common_variables(self, jobs: int) -> dict[str, str]:
-        env = {"TORCH_CUDA_ARCH_LIST": ";".join(self.architectures[0]), "MAX_JOBS": str(jobs)}
+        env = {"TORCH_CUDA_ARCH_LIST": self.architectures.text, "MAX_JOBS": str(jobs)}
         if "CCACHE_DIR" not in self.plain:
             env["CCACHE_DIR"] = str(self.bench.store.folder("ccache"))
             env["CCACHE_MAXSIZE"] = _CCACHE_SIZE
@@ -129,7 +132,8 @@ class Local:
         bench, transcript = self.bench, Transcript(self.bench.reporter)
         env = {
             **self.recipe_variables(),
-            "TORCH_CUDA_ARCH_LIST": ";".join(self.architectures[0]),
+            "TORCH_CUDA_ARCH_LIST": self.architectures.text,
+            "CUDA_HOME": self.cuda_home(),
             # /tmp may be small, or mounted so that nothing can be loaded from it.
             "TMPDIR": str(bench.store.folder("tmp")),
         }
@@ -137,6 +141,7 @@ class Local:
             command = recipe_command(
                 self.python.executable,
                 *("install", wheel.parent, *job.arguments[1]),
+                *self.architectures.proof_arguments,
                 *("--requirements", requirements, "--uv", find_uv_bin()),
                 *([] if install else ["--prove-only"]),
             )

@@ -8,13 +8,13 @@ from functools import cached_property
 from pathlib import Path
 
 from builder.errors import EnvbuildError, InputError
-from builder.lock.model import Lock, Source
+from builder.lock.model import UNUSED_SUBMODULES, Lock, Source
 from builder.lock.project import Project
 from builder.lock.wishes import Builds
 from builder.matrix.stack import Stack
 from builder.progress import Reporter
 from builder.secrets import redact, without_login
-from builder.source.arguments import recipe_arguments
+from builder.source.arguments import recipe_arguments, unused_submodules
 from builder.source.needs import Needs, name_of, needs, project_name
 from builder.source.options import BuildOptions, parse_apex, parse_extension
 from builder.source.origin import (
@@ -54,6 +54,14 @@ class Wish:
     def identity(self) -> list[str]:
         """What chooses the commit or the file, masked as it is in a lock's inputs."""
         return [self.kind, redact(self.text), self.ref]
+
+    @property
+    def unused_submodules(self) -> tuple[str, ...]:
+        return unused_submodules(self.options) if self.kind == APEX else ()
+
+    def stored(self, options: BuildOptions) -> dict[str, tuple[str, ...]]:
+        unused = self.unused_submodules
+        return options.as_json() | ({UNUSED_SUBMODULES: unused} if unused else {})
 
 
 @dataclass(frozen=True)
@@ -116,12 +124,12 @@ class SourceLocker:
             url = section(APEX)["url"].text()
             commit = earlier and earlier.commit
             commit = commit or git.resolve_ref(url, str(stack.apex), self.store.settings)
-            source = replace(source, git=url, commit=commit, options=wish.options.as_json())
+            source = replace(source, git=url, commit=commit, options=wish.stored(wish.options))
             return source, needs(APEX, None)
         source, tree = self._pin(source, wish, stack, earlier)
         name = source.name or package(project_name(tree.project) or wish.origin.name).name
         env = {**version_variables(tree), **dict(wish.options.env)}
-        options = replace(wish.options, env=tuple(env.items()), subdirectory="").as_json()
+        options = wish.stored(replace(wish.options, env=tuple(env.items()), subdirectory=""))
         source = replace(source, name=name, subdirectory=tree.subdirectory or None, options=options)
         return source, needs(name, tree.project)
 
@@ -156,7 +164,8 @@ class SourceLocker:
         self, origin: Repository, wish: Wish, stack: Stack, earlier: Source | None
     ) -> Tree:
         def at(ref: str) -> Tree:
-            place, inside = replace(origin, ref=ref), wish.options.subdirectory
+            place = replace(origin, ref=ref, without=wish.unused_submodules)
+            inside = wish.options.subdirectory
             tree = obtain(place, inside, stack.python, self.store, self.reporter)
             return replace(tree, version=version_in(origin.ref))
 

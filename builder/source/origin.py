@@ -50,6 +50,7 @@ class Repository:
     url: str
     ref: str = ""  # empty for the default branch
     subdirectory: str = ""
+    without: tuple[str, ...] = ()  # the paths of submodules that this build does not use
 
     @property
     def name(self) -> str:
@@ -105,6 +106,10 @@ def at_ref(origin: Origin, ref: str) -> Origin:
     if isinstance(origin, Folder):
         return Repository(str(origin.path), ref)
     raise InputError("an archive has no commits to choose from.", "Leave the ref out.")
+
+
+def without_submodules(origin: Origin, paths: tuple[str, ...]) -> Origin:
+    return replace(origin, without=paths) if isinstance(origin, Repository) else origin
 
 
 def _local(text: str, base: Path, is_path: bool) -> Folder | Archive | None:

@@ -13,7 +13,17 @@ from builder.yamlfile import Node
 APEX = "apex"
 TORCH = "torch"
 
-_KEYS = ("aliases", "env", "reads", "build", "runtime", "memory", "oldest_cuda")
+_KEYS = (
+    "aliases",
+    "env",
+    "reads",
+    "build",
+    "runtime",
+    "instead",
+    "specific",
+    "memory",
+    "oldest_cuda",
+)
 
 
 @dataclass(frozen=True)
@@ -23,6 +33,8 @@ class Package:
     reads: tuple[str, ...]
     build: tuple[str, ...]
     runtime: tuple[str, ...]
+    instead: Mapping[str, str]
+    specific: tuple[str, ...]
     memory: int  # GB for each compiler
     oldest_cuda: str | None
 
@@ -49,13 +61,18 @@ def package(name: str) -> Package:
     def joined(key: str) -> tuple[str, ...]:
         return tuple(text for layer in layers if key in layer for text in layer[key].texts())
 
-    variables = [layer["env"].mapping() for layer in layers if "env" in layer]
+    def merged(key: str) -> dict[str, str]:
+        tables = [layer[key].mapping() for layer in layers if key in layer]
+        return {name: node.text() for table in tables for name, node in table.items()}
+
     return Package(
         name=name,
-        env={key: node.text() for each in variables for key, node in each.items()},
+        env=merged("env"),
         reads=joined("reads"),
         build=joined("build"),
         runtime=joined("runtime"),
+        instead=merged("instead"),
+        specific=joined("specific"),
         memory=int(joined("memory")[-1]),
         oldest_cuda=next(iter(joined("oldest_cuda")), None),
     )

@@ -5,6 +5,8 @@
 #   reads      prefixes of further variables that change what is built
 #   build      packages that setup.py imports
 #   runtime    packages that it imports once installed, where the source does not list them plainly
+#   instead    a requirement, of its own or of what it needs, and the package to take in its place
+#   specific   architectures whose kernels it has only for the "a" target, as in 9.0a
 #   memory     GB that one compiler may take, if not the default
 #   oldest_cuda
 defaults:
@@ -38,7 +40,7 @@ packages:
     oldest_cuda: 11.7
   mamba-ssm:
     aliases: [mamba]
-    env: {MAMBA_FORCE_BUILD: "TRUE"}
+    env: {MAMBA_FORCE_BUILD: "TRUE", MAMBA_KEEP_CUDA_BUILD: "TRUE"}
     build: [packaging]
     runtime: [einops, transformers]
     memory: 4
@@ -46,6 +48,7 @@ packages:
     aliases: [mmcv-full]
     env: {MMCV_WITH_OPS: 1}
     build: [psutil]
+    instead: {opencv-python: opencv-python-headless} # the other needs libGL, which servers lack
   torch:
     # tools/setup_helpers/cmake.py hands these to CMake.
     reads: [USE_, BUILD_, CMAKE_, BLAS, ATEN_, MKL, ONNX_, PYTORCH_BUILD_, _GLIBCXX_USE_CXX11_ABI]
@@ -57,6 +60,7 @@ packages:
   torch-sparse: {aliases: [pytorch-sparse], runtime: [scipy]}
   xformers:
     reads: [XFORMERS_]
+    specific: [9.0]
     runtime: [numpy]
     memory: 6
 
@@ -96,7 +100,11 @@ apex:
     SyncBatchNorm: [syncbn]
     mlp: [mlp_cuda]
     fused_dense: [fused_dense_cuda]
-  # A flag of setup.py, and the modules that it builds.
+  # Each submodule, and the flags that need it. Without one of them, it is not fetched.
+  submodules:
+    apex/contrib/csrc/cudnn-frontend: [cudnn_gbn, fast_bottleneck, fused_conv_bias_relu]
+    apex/contrib/csrc/multihead_attn/cutlass: [fast_multihead_attn]
+  # A flag of setup.py, and the modules that it builds. Of a|b, a commit has at least one.
   contrib:
     bnp: [bnp]
     cudnn_gbn: [cudnn_gbn_lib]
@@ -108,9 +116,9 @@ apex:
     fast_layer_norm: [fast_layer_norm]
     focal_loss: [focal_loss_cuda]
     fused_conv_bias_relu: [fused_conv_bias_relu]
-    group_norm: [group_norm_cuda]
+    group_norm: [group_norm_cuda, group_norm_v2_cuda|group_norm_cuda]
     index_mul_2d: [fused_index_mul_2d]
-    nccl_allocator: [_apex_nccl_allocator]
+    nccl_allocator: [_apex_nccl_allocator|nccl_allocator]
     nccl_p2p: [nccl_p2p_cuda]
     peer_memory: [peer_memory_cuda]
     permutation_search: [permutation_search_cuda]

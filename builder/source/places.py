@@ -6,8 +6,9 @@ from pathlib import Path
 
 from builder.errors import BuildError, EnvbuildError
 from builder.lock.file import read_lock
+from builder.lock.model import Lock
 from builder.machine.access import Access
-from builder.machine.python import Python, probe_python
+from builder.machine.python import Python, Torch, probe_python
 from builder.machine.system import host_glibc
 from builder.matrix import versions
 from builder.matrix.stack import Stack
@@ -17,8 +18,8 @@ from builder.source.compilers import Compilers
 from builder.source.job import Choices
 from builder.source.local import Local
 from builder.source.recipe import Transcript, recipe_command, recipe_digest
-from builder.source.sizing import choose_architectures
-from builder.source.user_torch import nearest_release, require_cuda_torch
+from builder.source.sizing import Architectures, choose_architectures, locked_architectures
+from builder.source.user_torch import Kernels, nearest_release, require_cuda_torch
 from builder.source.workbench import Workbench
 from builder.store.locks import exclusive
 from builder.targets.environment import SHARE, prefix_environment
@@ -50,6 +51,9 @@ class OwnPython(Local):
         if self.tried and not self.compilers.are_proven:
             return self.working()[1]
         return self._variables(self.compilers)
+
+    def cuda_home(self) -> str:
+        return self.compilers.cuda_home(self.bench)
 
     def view(self, chosen: Compilers) -> Path:
         """The folder through which `envbuild run` compiles."""
@@ -118,6 +122,13 @@ def toolchain_choices(stack: Stack, label: str) -> Choices:
     return {"cuda": (stack.cuda, f"in {label}"), "gcc": (stack.gcc, f"in {label}")}
 
 
+def toolchain_architectures(lock: Lock, torch: Torch | None, bench: Workbench) -> Architectures:
+    release = nearest_release(bench.matrix, torch.version) if torch else None
+    kernels = Kernels(release, str(torch.cuda), torch.path) if torch and release else None
+    own = locked_architectures(lock)
+    return choose_architectures(bench, lock.stack.cuda, release, None, own, kernels)
+
+
 def toolchain_identity(stack: Stack) -> object:
     return ["toolchain", stack.cuda, stack.gcc, stack.glibc]
 
@@ -144,7 +155,9 @@ def open_python(interpreter: str | None, bench: Workbench) -> OwnPython:
         label=python.prefix,
         cuda=cuda,
         glibc=host_glibc() or "2.17",
-        architectures=choose_architectures(bench, cuda, release, cuda),
+        architectures=choose_architectures(
+            bench, cuda, release, cuda, kernels=Kernels(release, cuda, torch.path)
+        ),
         plain=dict(os.environ),
         compilers=compilers.for_torch(python, torch, bench),
     )
@@ -152,18 +165,18 @@ def open_python(interpreter: str | None, bench: Workbench) -> OwnPython:
 
 def open_toolchain(directory: Path, bench: Workbench, with_torch: bool = True) -> Prefix:
     root, env = open_prefix(directory), prefix_environment(directory)
-    stack = read_lock(root / LOCK_IN_TOOLCHAIN).stack
+    lock = read_lock(root / LOCK_IN_TOOLCHAIN)
+    stack = lock.stack
     program = root / "python/bin/python"
     python = probe_python(program, import_torch=False, trials=TRIALS, access=Access(env))
-    torch = require_cuda_torch(python, bench).version if with_torch else None
-    release = torch and nearest_release(bench.matrix, torch)
+    torch = require_cuda_torch(python, bench) if with_torch else None
     return Prefix(
         bench=bench,
         python=python,
         label=str(directory),
         cuda=stack.cuda_minor,
         glibc=stack.glibc,
-        architectures=choose_architectures(bench, stack.cuda, release, None, stack.arch_list),
+        architectures=toolchain_architectures(lock, torch, bench),
         plain=env,
         stack=stack,
     )

@@ -17,7 +17,7 @@ from builder.source.origin import Origin
 from builder.source.pipeline import Delivery
 from builder.source.places import OwnPython, open_toolchain, probe_own
 from builder.source.pytorch_stack import Accepted
-from builder.source.sizing import choose_architectures
+from builder.source.sizing import Architectures, choose_architectures
 from builder.targets.host import require_linux
 
 DEFAULT_WHEEL_DIR = Path("wheels")
@@ -59,7 +59,7 @@ def in_toolchain(where: Destination, accepted: Accepted, order: TorchOrder) -> P
                 f"Leave --{part} out, or name a directory or a tag that does not exist yet.",
             )
     accepted.require_toolchain(place.stack, place.label, order.cpu_only)
-    entries = choose_architectures(bench, place.cuda, accepted.release, None, place.stack.arch_list)
+    entries = choose_architectures(bench, place.cuda, accepted.release, None, place.architectures)
     return replace(place, architectures=entries)
 
 
@@ -91,7 +91,7 @@ def on_this_machine(
         cuda=cuda,
         glibc=host_glibc() or chosen.stack.glibc,
         architectures=(
-            ((), "")
+            Architectures((), "")
             if order.cpu_only
             else choose_architectures(bench, cuda, accepted.release, cuda)
         ),

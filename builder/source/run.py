@@ -9,13 +9,15 @@ from pathlib import Path
 
 from builder.errors import InputError
 from builder.files import from_home
+from builder.machine.access import Access
+from builder.machine.python import probe_python
 from builder.source.dependencies import Dependencies
 from builder.source.job import Choices
 from builder.source.packages import package
 from builder.source.places import OwnPython, open_python, toolchain_choices
 from builder.source.recipe import recipe_command
 from builder.source.sizing import choose_architectures, choose_jobs
-from builder.source.user_torch import is_nightly, nearest_release, nightly_warning
+from builder.source.user_torch import Kernels, is_nightly, nearest_release, nightly_warning
 from builder.source.workbench import Workbench
 from builder.store.archives import extract
 from builder.store.locks import exclusive
@@ -61,13 +63,20 @@ def in_python(
 
 def in_prefix(directory: Path, command: Sequence[str], bench: Workbench) -> Launch:
     from builder.lock.file import read_lock
-    from builder.source.places import LOCK_IN_TOOLCHAIN
+    from builder.source.places import LOCK_IN_TOOLCHAIN, toolchain_architectures
     from builder.targets.environment import prefix_environment
     from builder.targets.prefix import open_prefix
 
-    stack = read_lock(open_prefix(directory) / LOCK_IN_TOOLCHAIN).stack
-    entered = prefix_environment(directory)
-    entries, reason = choose_architectures(bench, stack.cuda, stack.torch, None, stack.arch_list)
+    lock = read_lock(open_prefix(directory) / LOCK_IN_TOOLCHAIN)
+    stack, entered = lock.stack, prefix_environment(directory)
+    # `envbuild torch` may have put another torch in the place of the locked one.
+    python = directory / "current/python/bin/python"
+    torch = (
+        probe_python(python, import_torch=False, access=Access(entered)).torch
+        if bench.gpus
+        else None
+    )
+    entries, reason, _ = toolchain_architectures(lock, torch, bench)
     jobs, why = choose_jobs(bench, package(_ANY).memory)
     entered |= {"TORCH_CUDA_ARCH_LIST": ";".join(entries), "MAX_JOBS": str(jobs)}
     choices = toolchain_choices(stack, str(directory))
@@ -84,9 +93,12 @@ def in_image(image: str, command: Sequence[str], flags: ContainerFlags, bench: W
 
     variables = [f"MAX_JOBS={choose_jobs(bench, package(_ANY).memory)[0]}"]
     if bench.gpus and (info := find_engine().inspect(check_reference(image))):
-        cuda, torch = (info.labels.get(f"envbuild.{part}") for part in ("cuda", "torch"))
-        entries = choose_architectures(bench, cuda or bench.matrix.cudas[-1].minor, torch)[0]
-        variables.append(f"TORCH_CUDA_ARCH_LIST={';'.join(entries)}")
+        parts = ("cuda", "torch", "torch-cuda")
+        cuda, torch, torch_cuda = (info.labels.get(f"envbuild.{part}") for part in parts)
+        kernels = Kernels(torch, torch_cuda) if torch and torch_cuda else None
+        cuda = cuda or bench.matrix.cudas[-1].minor
+        chosen = choose_architectures(bench, cuda, torch, kernels=kernels)
+        variables.append(f"TORCH_CUDA_ARCH_LIST={chosen.text}")
     options = ContainerOptions(tuple(map(_volume, flags.volumes)), (*variables, *flags.env))
     container = open_image(image, options, bench.reporter)
     words = container.command([], Needs(users_program=True, stdin=True, terminal=at_terminal()))

@@ -212,7 +212,7 @@ def _folder(project: Path, reporter: Reporter) -> Tree:
 
 def _repository(origin: Repository, store: Store, reporter: Reporter) -> Tree:
     commit = git.resolve_ref(origin.url, origin.ref, store.settings)
-    root = commit_tree(origin.url, commit, store, reporter)
+    root = commit_tree(origin.url, commit, store, reporter, origin.without)
     label = f"{redact(without_login(origin.url))} at {commit[:12]}"
     return Tree(root, tuple(sorted(_walked(root))), commit, label, "", version_in(origin.ref))
 

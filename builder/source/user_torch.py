@@ -1,17 +1,46 @@
 """Whether the user's torch is one that CUDA extensions can be built for."""
 
 import shlex
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
 
 from builder.errors import EnvbuildError
 from builder.machine.python import Python, Torch
-from builder.matrix import versions
+from builder.matrix import gpus, versions
+from builder.matrix.problem import Problem
 from builder.matrix.rows import TorchBuild
 from builder.matrix.table import Matrix
+from builder.payload.audit.architectures import unserved
+from builder.payload.audit.elf import Binary, Unreadable
 from builder.source.workbench import Invocation, Workbench
 from builder.targets.recent import last_built
 
 _PLACES = ("--interpreter", "--prefix", "--image", "--tag")
 _INSTALL_TAKES = ("--apex-ref", "--amp", "--gpu", "--matrix")
+
+
+@dataclass(frozen=True)
+class Kernels:
+    """The GPU code inside a torch. `folder` is that torch's, if it is on this machine."""
+
+    release: str
+    cuda: str
+    folder: str = ""
+
+    def problem(self, gpu: str, matrix: Matrix) -> Problem | None:
+        build = matrix.find_torch_build(self.release, self.cuda)
+        capability = gpus.capability(matrix, gpu)
+        if not (build and capability):
+            return None
+        problem = gpus.gpu_against_torch(gpu, capability, build.architectures, build.label)
+        if problem and self.folder:
+            # The matrix knows PyTorch's own wheels. conda's builds, and a user's, may have more.
+            with suppress(Unreadable):
+                found = Binary(Path(self.folder, "lib/libtorch_cuda.so")).gpu_targets()
+                if not unserved(found, [capability]):
+                    return None
+        return problem
 
 
 def require_cuda_torch(python: Python, bench: Workbench) -> Torch:

@@ -17,7 +17,7 @@ import os
 import tarfile
 import tempfile
 import zlib
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
@@ -69,15 +69,22 @@ def pack(
     out: Path,
     attachments: Mapping[str, Path],
     artifacts: Iterable[Artifact],
-    sources: Iterable[tuple[str, str]],
+    sources: Iterable[Sequence[str]],
     store: Store,
     reporter: Reporter = SILENT,
 ) -> Packed:
-    """Fetch what is missing, then write `out` whole or not at all. A source is (URL, commit)."""
+    """Fetch what is missing, then write `out` whole or not at all.
+
+    A source is a URL, a commit, and the paths of any submodules to leave out.
+    """
     files = {f"files/{each.sha256}/{each.filename}": each for each in artifacts}
     require_space(out, sum(each.size for each in files.values()), "the bundle")
     store.fetch(files.values(), reporter)
-    commits = {each.commit for source in sources for each in git.fetch(*source, store, reporter)}
+    commits = {
+        each.commit
+        for url, commit, *without in sources
+        for each in git.fetch(url, commit, store, reporter, without)
+    }
     with tempfile.TemporaryDirectory(dir=store.folder("tmp")) as scratch:
         paths = dict(attachments) | {name: store.path(each) for name, each in files.items()}
         for commit in sorted(commits):

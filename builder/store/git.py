@@ -3,7 +3,7 @@
 import os
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -54,8 +54,13 @@ def resolve_ref(url: str, ref: str, settings: Settings) -> str:
     )
 
 
-def fetch(url: str, commit: str, store: Store, reporter: Reporter = SILENT) -> list[Repository]:
-    """Bring a commit and its submodules into the store. Returns them, each parent first."""
+def fetch(
+    url: str, commit: str, store: Store, reporter: Reporter = SILENT, without: Collection[str] = ()
+) -> list[Repository]:
+    """Bring a commit and its submodules into the store. Returns them, each parent first.
+
+    `without` has the paths of submodules to leave out.
+    """
     if not COMMIT.fullmatch(commit):
         raise InputError(f"{commit!r:.100} is not a whole commit id.", "Run `envbuild lock` again.")
     commits = Commits(store)
@@ -74,6 +79,7 @@ def fetch(url: str, commit: str, store: Store, reporter: Reporter = SILENT) -> l
             with suppress(OSError):
                 os.utime(commits.path(repository.commit))
         level = [child for parent in level for child in _submodules(commits, parent)]
+        level = [each for each in level if str(each.path) not in without]
     return found
 
 
@@ -89,10 +95,15 @@ def stored_commits(url: str, commit: str, store: Store) -> set[str]:
 
 
 def checkout(
-    url: str, commit: str, destination: Path, store: Store, reporter: Reporter = SILENT
+    url: str,
+    commit: str,
+    destination: Path,
+    store: Store,
+    reporter: Reporter = SILENT,
+    without: Collection[str] = (),
 ) -> None:
     """Write the files, and no .git, to `destination`: absent or empty, and left so on an error."""
-    repositories = fetch(url, commit, store, reporter)
+    repositories = fetch(url, commit, store, reporter, without)
     commits = Commits(store)
     destination = destination.resolve()
     draft = destination.with_name(f".checkout-{os.urandom(4).hex()}")

@@ -72,7 +72,11 @@ def make_bundle(
         if engine:
             attachments[_BASE] = Path(name, _BASE)
             _save_base(engine, lock.base, attachments[_BASE], store, reporter)
-        sources = [(each.git, each.commit) for each in lock.sources if each.git and each.commit]
+        sources = [
+            (each.git, each.commit, *each.unused_submodules)
+            for each in lock.sources
+            if each.git and each.commit
+        ]
         return bundle.pack(out, attachments, lock.artifacts, sources, store, reporter)
 
 

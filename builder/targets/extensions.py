@@ -40,6 +40,7 @@ def _step(source: Source, lock: Lock, project_folder: Path) -> "Step":
     from builder.errors import InputError
     from builder.source.arguments import recipe_arguments
     from builder.source.options import BuildOptions
+    from builder.source.sizing import locked_architectures
     from builder.source.tree import digest_files, list_files
     from builder.targets.plan import layer_steps
     from builder.targets.steps import Step, digest_of, fingerprint
@@ -76,6 +77,8 @@ def _step(source: Source, lock: Lock, project_folder: Path) -> "Step":
     return Step(
         name=f"{source.kind}-{source.name}",
         title=f"Prove and install {source.name}",
-        commands=(("install-extension.sh", *for_install),),
+        commands=(
+            ("install-extension.sh", *for_install, *locked_architectures(lock).proof_arguments),
+        ),
         build=build,
     )

@@ -67,3 +67,18 @@ def check_checkout(project: Path, amp: bool, env: Mapping[str, str]) -> None:
         )
     if trial.returncode:
         print(f"Before it is built, apex does not import: {reason}")
+
+
+def check_parts(project: Path, parts: Sequence[str]) -> None:
+    """A compiled module can outlive the Python code that used it."""
+    files = list((project / "apex").rglob("*.py"))
+    found = {path.stem for path in files} | {path.parent.name for path in files}
+    for path in files:
+        found.update(re.findall(r"^class (\w+)", path.read_text("utf-8", "replace"), re.M))
+    for part in parts:
+        if part not in found:
+            raise Failure(
+                f"this apex has no {part}.",
+                "`envbuild apex --amp` takes a commit from before May 2025, when NVIDIA removed "
+                "apex.amp, apex.parallel and apex.fp16_utils.",
+            )

@@ -13,12 +13,17 @@ import re
 import runpy
 import sys
 from pathlib import Path
-from typing import Any
+from typing import Any, Collection
 
 _ANSWERABLE = {"is_available", "get_device_capability"}
 
 
-def watch_setup(only: list[str], declared: Path) -> None:
+def missing_modules(expected: list[str], found: Collection[str]) -> list[str]:
+    choices = [each.split("|") for each in expected]
+    return [names[0] for names in choices if not any(name in found for name in names)]
+
+
+def watch_setup(only: list[str], expected: list[str], declared: Path) -> None:
     setuptools: Any = importlib.import_module("setuptools")
     real_setup = setuptools.setup
 
@@ -26,10 +31,10 @@ def watch_setup(only: list[str], declared: Path) -> None:
         modules = list(options.get("ext_modules") or [])
         names = [module.name for module in modules]
         declared.write_text(json.dumps(names))
+        if (names or only) and missing_modules(expected, names):
+            sys.exit("a module that was asked for is not declared")
         if only:
             options["ext_modules"] = [module for module in modules if module.name in only]
-            if not options["ext_modules"]:
-                sys.exit("none of the modules that were asked for is declared")
         return real_setup(**options)
 
     setuptools.setup = setup
@@ -62,7 +67,7 @@ def stand_in_for_gpu() -> None:
 def main(plan: dict[str, Any]) -> None:
     backend = plan["backend"]
     if backend.startswith("setuptools.") and Path("setup.py").exists():
-        watch_setup(plan["only"], Path(plan["declared"]))
+        watch_setup(plan["only"], plan["expect"], Path(plan["declared"]))
         if plan["has_torch"]:
             stand_in_for_gpu()
         # The one way of passing flags that works with every setup.py, setuptools and pip.

@@ -11,15 +11,25 @@ import subprocess
 import zipfile
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Collection
 
+from ..audit.architectures import serving, with_specific
 from . import apex_flags
+from .backend import missing_modules
 from .cmake import cmake_variables, toolkit_variables
 from .cuda_home import library_folders
 from .mend import mend_wheel
 from .runtime import Runtime, probe_runtime
 from .shell import Failure, install_wheels, output, python, run, tell
 from .sync import all_files, sync
-from .view import compiler_variables, make_view, oldest_architecture, required, variables
+from .view import (
+    builds_specific_targets,
+    compiler_variables,
+    make_view,
+    oldest_architecture,
+    required,
+    variables,
+)
 
 
 @dataclass(frozen=True)
@@ -37,6 +47,8 @@ class Build:
     contrib: list[str]
     only: list[str]
     expect: list[str]
+    part: list[str]
+    specific: list[str]
     amp: bool
     debug: bool
     memory_per_job: int
@@ -82,14 +94,16 @@ def _environment(build: Build, runtime: Runtime) -> dict[str, str]:
     has_tools = _install_tools(build, tools)
     jobs = int(os.environ.get("MAX_JOBS") or fitting_jobs(build.memory_per_job))
     if runtime.torch:
+        arch_list = re.findall(r"\d+\.\d[^; ]*", required("TORCH_CUDA_ARCH_LIST"))
+        if build.specific and builds_specific_targets(runtime):
+            arch_list = with_specific(arch_list, build.specific)
         settings = {
-            "arch_list": re.findall(r"\d+\.\d[^; ]*", required("TORCH_CUDA_ARCH_LIST")),
-            "oldest_arch": oldest_architecture(),
+            "serving": serving(arch_list, oldest_architecture()),
             "symbols": "all" if build.debug else "none",
             "jobs": jobs,
         }
         make_view(view, runtime, build.borrowed, settings)
-        env = {**os.environ, **variables(view)}
+        env = {**os.environ, **variables(view), "TORCH_CUDA_ARCH_LIST": ";".join(arch_list)}
     else:
         make_view(view, runtime, build.borrowed, {"ccache": None})
         env = {**os.environ, **compiler_variables(view), **cmake_variables(tools)}
@@ -125,12 +139,14 @@ def _call_backend(build: Build, env: dict[str, str], runtime: Runtime) -> Path:
     flags: list[str] = []
     if build.kind == "apex":
         apex_flags.check_checkout(build.project, build.amp, env)
+        apex_flags.check_parts(build.project, build.part)
         setup = (build.project / "setup.py").read_text("utf-8", "replace")
         flags, switches = apex_flags.choose(setup, build.contrib)
         env = {**env, **switches}
     declared, plan = build.work / "out/declared.json", build.work / "out/plan.json"
     orders = {"out": str(plan.parent), "declared": str(declared), "has_torch": bool(runtime.torch)}
-    plan.write_text(json.dumps({**orders, "flags": flags, "only": build.only, **_backend(build)}))
+    modules = {"only": build.only, "expect": build.expect}
+    plan.write_text(json.dumps({**orders, "flags": flags, **modules, **_backend(build)}))
     try:
         run([*python("backend.py"), plan], env, build.project)
     except subprocess.CalledProcessError:
@@ -141,6 +157,8 @@ def _call_backend(build: Build, env: dict[str, str], runtime: Runtime) -> Path:
                 f"It has: {', '.join(names) or 'none'}.",
                 "Give --only one of those, or leave it out.",
             ) from None
+        if names:
+            _require_modules(build, names)
         raise
     for wheel in plan.parent.glob("*.whl"):
         return wheel
@@ -164,7 +182,6 @@ def _check_contents(build: Build, wheel: Path) -> None:
         binaries = [name for name in archive.namelist() if re.search(r"\.so(\.|$)", name)]
     modules = {name.partition(".")[0].replace("/", ".") for name in binaries}
     name = wheel.name.partition("-")[0]
-    missing = [module for module in build.expect if module not in modules]
     if build.kind == "apex" and not modules:
         raise Failure(
             "apex's setup.py built no C++ or CUDA extensions: the result is a Python-only apex.",
@@ -176,16 +193,21 @@ def _check_contents(build: Build, wheel: Path) -> None:
             "If a variable turns its extensions on, pass it with --env NAME=VALUE. "
             "If it has none, install it with pip.",
         )
-    if missing:
-        raise Failure(
-            f"{name}'s setup.py did not build the extension {', '.join(missing)}. "
-            f"It built: {', '.join(sorted(modules))}.",
-            "The log's warnings say why it was skipped. Try another commit, or leave it out.",
-        )
+    _require_modules(build, modules)
     compiled = {path.stem for path in build.project.glob("build/temp*/**/*.o")}
     kernels = {path.stem for path in build.project.rglob("*.cu")}
     if compiled and kernels and not compiled & kernels and not build.only:
         tell("warning", f"{name} has CUDA sources, and its setup.py compiled none of them.")
+
+
+def _require_modules(build: Build, modules: Collection[str]) -> None:
+    missing = missing_modules(build.expect, modules)
+    if missing:
+        raise Failure(
+            f"its setup.py did not build the extension {', '.join(missing)}. "
+            f"It has: {', '.join(sorted(modules))}.",
+            "The log's warnings say why it was skipped. Try another commit, or leave it out.",
+        )
 
 
 def _search_folders(build: Build) -> list[Path]:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from .build import Build, build_wheel
 from .install import Install, install_proven
+from .proof import Proof, prove
 from .runtime import probe_runtime
 from .shell import Failure, tell
 from .view import make_view, try_view, variables
@@ -25,6 +26,7 @@ def _parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(dest="command", required=True)
     build = commands.add_parser("build", help="build a source tree into a wheel")
     install = commands.add_parser("install", help="prove wheels, then install them")
+    proof = commands.add_parser("prove", help="prove an installed distribution")
     view = commands.add_parser("view", help="make a folder to compile through, and try it")
     show = commands.add_parser("variables", help="print the variables that enter such a folder")
 
@@ -33,9 +35,14 @@ def _parser() -> argparse.ArgumentParser:
         command.add_argument("wheels", type=_path, help="the folder of the built wheel")
         command.add_argument("--requirements", type=_path, help="a folder of wheels that it needs")
         command.add_argument("--uv", help="the installer; by default uv on PATH, or else pip")
+    for command in (build, install, proof):
         kinds = ["extension", "apex", "torch"]
         command.add_argument("--kind", choices=kinds, default="extension")
         command.add_argument("--amp", action="store_true", help="require apex.amp")
+    for command in (install, proof):
+        command.add_argument("--gpu", action="append", default=[], help="a capability to require")
+    proof.add_argument("name")
+    proof.add_argument("--stage", type=_path, help="a folder to search before the environment")
     install.add_argument("--prove-only", action="store_true", help="install nothing")
     build.add_argument("--work", type=_path, help="where to build; by default a temporary folder")
     build.add_argument("--files", type=_path, help="a JSON list of the source's files to use")
@@ -46,7 +53,9 @@ def _parser() -> argparse.ArgumentParser:
         ("--env", "NAME=VALUE for the build"),
         ("--contrib", "an extension of apex.contrib"),
         ("--only", "a compiled module to build, leaving out the others"),
-        ("--expect", "a compiled module that the wheel must hold"),
+        ("--expect", "a compiled module that the wheel must hold; of a|b, one"),
+        ("--part", "a package or class that apex must have"),
+        ("--specific", 'an architecture to build with its "a" target'),
     ):
         build.add_argument(name, action="append", default=[], help=meaning)
     for command in (view, show):
@@ -64,6 +73,8 @@ def _dispatch(options: argparse.Namespace) -> None:
             build_wheel(Build(**vars(options)))
     elif command == "install":
         install_proven(Install(**vars(options)))
+    elif command == "prove":
+        prove(Proof(**vars(options)))
     elif command == "view":
         make_view(options.folder, probe_runtime(with_torch=True), options.borrowed, {})
         try_view(options.folder)

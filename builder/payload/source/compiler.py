@@ -19,7 +19,9 @@ NOT_LINKING = {"-c", "-S", "-E", "-M", "-MM", "-r", "-dc", "--compile", "-fsynta
 # ccache knows nvcc's dependency options by their short names.
 SHORT_NAMES = {"--generate-dependencies-with-compile": "-MD", "--dependency-output": "-MF"}
 _LIBRARY = re.compile(r"-l(.+)|.*/lib([^/.]+)\.so[.\d]*")  # CMake gives whole paths
-_TARGET = re.compile(r"arch=compute_(\d+)([af]?)")
+_TARGET = re.compile(r"arch=compute_(\d+[af]?)")
+_STANDARD = re.compile(r"((?:.*-std=)?(?:c|gnu)\+\+)(0x|1[yz]|2a|[0-2]\d)")
+_DRAFTS = {"0x": "11", "1y": "14", "1z": "17", "2a": "20"}
 _AGAINST_DEBUGGING = re.compile(r"-O\d?|-s|-g0|-lineinfo|--generate-line-info|-DNDEBUG")
 
 
@@ -36,31 +38,32 @@ def take(arguments: list[str], names: tuple[str, ...]) -> tuple[list[str], list[
     return values, others
 
 
-def narrow_targets(asked: list[str], arch_list: list[str], oldest: int) -> list[str]:
-    """Of the -gencode values that a package hard-codes, only what the GPUs in `arch_list` need.
+def narrow_targets(asked: list[str], serving: dict[str, list[str]]) -> list[str]:
+    """Of the -gencode values that a package hard-codes, only what the GPUs need.
 
-    `oldest` is the first architecture that nvcc still knows.
+    `serving` has each entry of TORCH_CUDA_ARCH_LIST, with the targets that run on it, best last.
     """
-    offered = sorted((int(m[1]), m[2]) for m in map(_TARGET.search, asked) if m)
+    offered = [found[1] for found in map(_TARGET.search, asked) if found]
     if len(offered) != len(asked):
         return asked
-    plain = [number for number, suffix in offered if not suffix]
+    plain = [int(target) for target in offered if target.isdigit()]
     chosen = []
-    for entry in arch_list:
+    for entry, targets in serving.items():
         wanted = int(re.sub(r"\D", "", entry))
-        # Code runs on later GPUs of its major version, or, with an "a", on its own alone.
-        serving = [
-            f"{number}{suffix}"
-            for number, suffix in offered
-            if number // 10 == wanted // 10 and oldest <= number <= wanted
-            if suffix != "a" or number == wanted
-        ]
+        best = [target for target in targets if target in offered][-1:]
         # A GPU older than all that are offered lacks something that the kernels use.
-        for target in serving[-1:] or ([str(wanted)] if plain and wanted > plain[0] else []):
+        for target in best or ([str(wanted)] if plain and wanted > min(plain) else []):
             chosen.append(f"arch=compute_{target},code=sm_{target}")
             if entry.endswith("+PTX"):
                 chosen.append(f"arch=compute_{target},code=compute_{target}")
     return list(dict.fromkeys(chosen)) or asked
+
+
+def at_least(standard: int, word: str) -> str:
+    """A word that names an older C++ standard, with this one in its place."""
+    found = _STANDARD.fullmatch(word)
+    is_older = found and int(_DRAFTS.get(found[2], found[2])) < standard
+    return f"{found[1]}{standard}" if found and is_older else word
 
 
 def for_debugging(arguments: list[str], *added: str) -> list[str]:
@@ -80,11 +83,11 @@ class Rewriter:
         self.ccache: str | None = None
         self.torch: str | None = None
         self.cxx11_abi = True
+        self.cxx_standard = 0  # the oldest that torch's headers accept
         self.compile_flags: list[str] = []
         self.link_flags: list[str] = []
         self.run_paths: dict[str, str] = {}  # by the name that follows -l
-        self.arch_list: list[str] = []
-        self.oldest_arch = 0
+        self.serving: dict[str, list[str]] = {}
         self.symbols: str | None = None  # "all", "none", or None to leave that to the caller
         self.jobs = 0
         vars(self).update(settings)
@@ -96,6 +99,8 @@ class Rewriter:
         rewrite = self._nvcc if tool == "nvcc" else self._gcc
         arguments = rewrite([*arguments, *self.compile_flags], linking)
         uses_torch = self.torch and any("torch/include" in word for word in arguments)
+        if uses_torch:
+            arguments = [at_least(self.cxx_standard, word) for word in arguments]
         if uses_torch and not any(word.startswith(ABI_MACRO) for word in arguments):
             arguments.append(f"{ABI_MACRO}={int(self.cxx11_abi)}")
         cache = [self.ccache] if self.ccache and "-c" in arguments else []
@@ -117,9 +122,9 @@ class Rewriter:
         hosts, arguments = take(arguments, HOST_COMPILER_FLAGS)
         if not hosts or hosts[-1].startswith(self.shims):
             hosts = [f"{self.shims}/g++" if linking else self.tools["g++"]]
-        if self.arch_list:
+        if self.serving:
             targets, arguments = take(arguments, ("-gencode", "--generate-code"))
-            narrowed = narrow_targets(targets, self.arch_list, self.oldest_arch)
+            narrowed = narrow_targets(targets, self.serving)
             # MAX_JOBS counts one compiler for each job.
             arguments = take(arguments, ("--threads",))[1]
             arguments += [f"-gencode={target}" for target in narrowed]

@@ -9,10 +9,19 @@ import sysconfig
 import tempfile
 from dataclasses import dataclass
 from importlib.machinery import PathFinder
-from importlib.util import find_spec
 from pathlib import Path
 
-from .shell import Failure, environment_roots, install_wheels, is_inside, python, run, tell
+from ..audit.command import torch_folder
+from .shell import (
+    HERE,
+    Failure,
+    environment_roots,
+    install_wheels,
+    interpreter,
+    is_inside,
+    run,
+    tell,
+)
 
 
 @dataclass(frozen=True)
@@ -22,6 +31,7 @@ class Install:
     uv: str | None
     kind: str
     amp: bool
+    gpu: list[str]
     prove_only: bool
 
 
@@ -30,8 +40,8 @@ def install_proven(install: Install) -> None:
     if not built:
         raise Failure(f"there is no wheel in {install.wheels}.", "Run the build first.")
     wheels = built + (sorted(install.requirements.glob("*.whl")) if install.requirements else [])
-    torch = find_spec("torch")
-    beside_torch = Path(torch.origin).parent.parent if torch and torch.origin else None
+    torch = torch_folder()
+    beside_torch = torch.parent if torch else None
     with tempfile.TemporaryDirectory(prefix="envbuild-") as scratch:
         stage = _stage(Path(scratch), beside_torch, install.kind)
         install_wheels(wheels, install.uv, "--target", stage)
@@ -74,9 +84,10 @@ def _mirror(real: Path, copy: Path) -> None:
 
 
 def _prove(install: Install, stage: Path, name: str) -> None:
-    amp = ["--amp"] if install.amp else []
+    options = [f"--gpu={gpu}" for gpu in install.gpu] + (["--amp"] if install.amp else [])
+    command = [*interpreter(), str(HERE.parent), "source", "prove", name, "--kind", install.kind]
     try:
-        run([*python("proof.py"), install.kind, name, str(stage), *amp], cwd=stage.parent)
+        run([*command, "--stage", stage, *options], cwd=stage.parent)
     except subprocess.CalledProcessError:
         raise Failure(f"{name} was built, but failed its proof. Nothing was installed.") from None
 

@@ -1,6 +1,5 @@
-"""Proves an installed distribution: its compiled modules load, and apex's kernels are right.
+"""Proves an installed distribution: its modules suit the GPUs and load, and apex's kernels work.
 
-Standalone: `proof.py KIND NAME [FOLDER] [--amp]`, where FOLDER is searched before the environment.
 Each check runs in a process of its own, since modules may crash or clash with each other.
 """
 
@@ -11,20 +10,44 @@ import ctypes
 import functools
 import importlib
 import importlib.util
-import mmap
 import os
 import re
 import sys
 import traceback
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Callable
+from typing import Any, Callable, Mapping, Sequence
 
-_NEEDS_DRIVER = re.compile(r"libcuda\.so|libnvidia-ml|NVIDIA driver|active drivers|No CUDA GPUs")
+from ..audit import architectures
+from ..audit.elf import Binary
+from ..audit.loader import Loader
+from .cuda_home import library_folders
+from .probe import loaded_libraries
+from .shell import tell
+
+_NEEDS_DRIVER = re.compile(
+    r"(libcuda|libnvidia-ml)\.so[.\d]*: cannot open|NVIDIA driver|active drivers|No CUDA GPUs"
+    r"|stub library|libcuda\.so cannot found"
+)
+_OF_TORCH = ("torch._C", "torch.lib.libtorch_cuda")
 _GPU_BUSY = re.compile(r"out of memory|busy or unavailable")
 
 
 class Skip(Exception):
     pass
+
+
+class Unfit(Exception):
+    """What the audit found."""
+
+
+@dataclass(frozen=True)
+class Proof:
+    name: str
+    kind: str
+    amp: bool
+    gpu: list[str]  # the capabilities that were asked for by name
+    stage: Path | None  # searched before the environment
 
 
 def installed_files(name: str) -> tuple[Path, list[str]]:
@@ -36,11 +59,41 @@ def installed_files(name: str) -> tuple[Path, list[str]]:
     sys.exit(f"{name} is not installed")
 
 
-def load_binary(path: Path, module: str) -> None:
+def audit(module: str, binaries: Mapping[str, Path], loader: Loader, gpus: Sequence[str]) -> None:
+    binary = Binary(binaries[module])
+    problems = loader.problems(binary)
+    if problems:
+        more = f", and {len(problems) - 1} more" if problems[1:] else ""
+        raise Unfit(problems[0] + more)
+    targets = binary.gpu_targets()
+    wanted = gpus or architectures.parse_list(os.environ.get("TORCH_CUDA_ARCH_LIST", ""))
+    usable = set(targets)
+    if all(target.endswith(("a", "f")) for target in targets):
+        # A package picks a module for one generation at run time, and has others for the rest.
+        usable.update(*(Binary(path).gpu_targets() for path in binaries.values()))
+    lacking = architectures.unserved(usable, wanted) if targets else []
+    # Of a default list, many packages leave the oldest GPUs out on purpose.
+    if lacking and (gpus or len(lacking) == len(wanted)):
+        raise Unfit(f"it {architectures.lacks(targets, lacking)}")
+    if lacking:
+        tell("warning", f"{module} {architectures.lacks(targets, lacking)}.")
+
+
+def load_stubs(binaries: Sequence[Path], loader: Loader) -> None:
+    """Without a driver, the toolkit's stand-ins for it let all else be loaded and checked."""
+    toolkit = os.environ.get("CUDA_HOME")
+    folders = library_folders(Path(toolkit)) if toolkit else []
+    for name in {name for path in binaries for name in loader.absent_driver(Binary(path))}:
+        stubs = [folder / "stubs" / name.rpartition(".")[0] for folder in folders]
+        for stub in [stub for stub in stubs if stub.exists()][:1]:
+            ctypes.CDLL(str(stub))
+
+
+def load_binary(path: Path, module: str, loader: Loader) -> None:
     """Without its package, whose __init__ is checked apart. Some are plain operator libraries."""
-    entry_point = b"PyInit_" + module.rpartition(".")[2].encode() + b"\0"
-    with path.open("rb") as stream, mmap.mmap(stream.fileno(), 0, prot=mmap.PROT_READ) as data:
-        is_module = data.find(entry_point) >= 0
+    load_stubs([path], loader)
+    entry_point = f"PyInit_{module.rpartition('.')[2]}"
+    is_module = any(symbol.name == entry_point for symbol in Binary(path).defined())
     spec = importlib.util.spec_from_file_location(module, path) if is_module else None
     if spec and spec.loader:
         spec.loader.exec_module(importlib.util.module_from_spec(spec))
@@ -48,14 +101,18 @@ def load_binary(path: Path, module: str) -> None:
         ctypes.CDLL(str(path))
 
 
+def import_package(name: str, binaries: Sequence[Path], loader: Loader) -> None:
+    load_stubs(binaries, loader)
+    importlib.import_module(name)
+
+
 def torch_with_gpu() -> Any:
     torch = importlib.import_module("torch")
     if not torch.cuda.is_available():
         raise Skip("torch sees no GPU here")
     major, minor = torch.cuda.get_device_capability()
-    built = re.findall(r"(\d+)\.(\d)\w?(\+PTX)?", os.environ.get("TORCH_CUDA_ARCH_LIST", ""))
-    served = any((int(a), int(b)) <= (major, minor) and (p or int(a) == major) for a, b, p in built)
-    if built and not served:
+    built = architectures.parse_list(os.environ.get("TORCH_CUDA_ARCH_LIST", ""))
+    if built and architectures.unserved(architectures.targets(built), [f"{major}.{minor}"]):
         raise Skip(f"it was built for other GPUs than this one ({major}.{minor})")
     torch.manual_seed(0)
     return torch
@@ -113,6 +170,8 @@ def _outcome(action: Callable[[], object]) -> tuple[str, str]:
         action()
     except Skip as reason:
         return "skipped", str(reason)
+    except Unfit as reason:
+        return "failed", str(reason)
     except BaseException as error:
         detail = f"{type(error).__name__}: {error}".strip().splitlines()[0]
         if _NEEDS_DRIVER.search(detail) and not Path("/dev/nvidiactl").exists():
@@ -124,19 +183,26 @@ def _outcome(action: Callable[[], object]) -> tuple[str, str]:
     return "passed", ""
 
 
-def checks(kind: str, name: str, amp: bool) -> dict[str, Callable[[], object]]:
-    folder, files = installed_files(name)
+def checks(proof: Proof, loader: Loader) -> dict[str, Callable[[], object]]:
+    folder, files = installed_files(proof.name)
     binaries = [file for file in files if file.endswith(".so") and ".libs/" not in file]
-    modules = {file.partition(".")[0].replace("/", "."): file for file in binaries}
+    modules = {file.partition(".")[0].replace("/", "."): folder / file for file in sorted(binaries)}
     packages = {file.split("/")[0] for file in files if re.fullmatch(r"\w+/__init__\.py", file)}
-    holders = {name.lower(), *(module.partition(".")[0] for module in modules)}
-    imports = sorted(packages & holders) + (["apex.amp"] if amp else [])
+    holders = {proof.name.lower(), *(module.partition(".")[0] for module in modules)}
+    imports = sorted(packages & holders) + (["apex.amp"] if proof.amp else [])
     found: dict[str, Callable[[], object]] = {}
-    if kind in ("extension", "apex"):
-        for module, file in sorted(modules.items()):
-            found[f"load {module}"] = functools.partial(load_binary, folder / file, module)
-    for package in ["torch"] if kind == "torch" else imports:
-        found[f"import {package}"] = functools.partial(importlib.import_module, package)
+    kind = proof.kind
+    if kind == "torch":
+        # Its other libraries load only in torch's own order, which the import tries.
+        imports, modules = ["torch"], {name: modules[name] for name in modules if name in _OF_TORCH}
+    for module, path in modules.items():
+        found[f"audit {module}"] = functools.partial(audit, module, modules, loader, proof.gpu)
+        if kind != "torch":
+            found[f"load {module}"] = functools.partial(load_binary, path, module, loader)
+    for name in imports:
+        found[f"import {name}"] = functools.partial(
+            import_package, name, [*modules.values()], loader
+        )
     if kind == "apex" and "fused_layer_norm_cuda" in modules:
         found["FusedLayerNorm"] = fused_layer_norm
     if kind == "apex" and "amp_C" in modules:
@@ -144,14 +210,11 @@ def checks(kind: str, name: str, amp: bool) -> dict[str, Callable[[], object]]:
     return found
 
 
-def main(kind: str, name: str, *rest: str) -> None:
-    if kind in ("extension", "apex"):
-        importlib.import_module("torch")
-    sys.path[:0] = [word for word in rest if word != "--amp"]
-    results = [check(*item) for item in checks(kind, name, "--amp" in rest).items()]
+def prove(proof: Proof) -> None:
+    """Ends the process."""
+    torch = None if proof.kind == "torch" else Path(importlib.import_module("torch").__path__[0])
+    sys.path[:0] = [str(proof.stage)] if proof.stage else []
+    loader = Loader(torch, map(Path, loaded_libraries()))
+    results = [check(*item) for item in checks(proof, loader).items()]
     sys.stdout.flush()
     os._exit(not all(results))  # unloading torch is slow
-
-
-if __name__ == "__main__":
-    main(*sys.argv[1:])

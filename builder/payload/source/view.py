@@ -90,6 +90,7 @@ def make_view(
         "ccache": shutil.which("ccache"),
         "torch": runtime.torch and str(runtime.torch),
         "cxx11_abi": runtime.cxx11_abi,
+        "cxx_standard": runtime.cxx_standard,
         "compile_flags": _python_header_flags(view),
         "link_flags": link_flags,
         "run_paths": {
@@ -117,6 +118,13 @@ def oldest_architecture() -> int:
     text = output(Path(required("CUDA_HOME")) / "bin/nvcc", "--help")
     allowed = text[text.find("--gpu-code (") :].partition("Allowed values")[2]
     return min(map(int, re.findall(r"'sm_(\d+)'", allowed)), default=0)
+
+
+def builds_specific_targets(runtime: Runtime) -> bool:
+    """Whether both nvcc and torch's extension builder know 9.0a."""
+    builder = Path(str(runtime.torch), "utils/cpp_extension.py").read_text("utf-8")
+    nvcc_help = output(Path(required("CUDA_HOME")) / "bin/nvcc", "--help")
+    return "9.0a" in builder and "sm_90a" in nvcc_help
 
 
 def try_view(view: Path) -> None:

@@ -6,12 +6,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from builder.matrix.gpus import cubin_runs
+from builder.matrix.gpus import serves
+from builder.payload.audit.architectures import serving
 from builder.payload.source.compiler import Rewriter, narrow_targets
 from builder.payload.source.runtime import link_name
 
 TOOLS = {"gcc": "/real/gcc", "g++": "/real/g++", "nvcc": "/real/nvcc"}
-KNOWN = ["6.1", "7.0", "7.5", "8.0", "8.6", "8.9", "9.0", "10.0", "12.0"]
+KNOWN = ["6.1", "7.0", "7.2", "7.5", "8.0", "8.6", "8.7", "8.9", "9.0", "10.0", "12.0"]
 
 
 def targets(*numbers):
@@ -37,25 +38,30 @@ def rewrite(line, **settings):
         (targets("90a"), ["10.0"], 50, targets("90a")),
         (targets(80), ["8.0+PTX"], 50, [*targets(80), "arch=compute_80,code=compute_80"]),
         ([], ["8.0"], 50, []),
+        # 72 and 87 are Jetson's.
+        (targets(75, 80, 87, 90), ["8.9"], 50, targets(80)),
+        (targets(53, 62, 70, 72, 80, 87, 90), ["7.5"], 50, targets(70)),
+        (targets(53, 62, 70, 72, 80, 87, 90), ["8.7"], 50, targets(87)),
+        (targets(87), ["8.9"], 50, targets(89)),
     ],
 )
 def test_hard_coded_architectures_are_narrowed_to_the_gpus(asked, gpus, oldest, expected):
-    assert narrow_targets(asked, gpus, oldest) == expected
+    assert narrow_targets(asked, serving(gpus, oldest)) == expected
 
 
 @given(st.sets(st.sampled_from(KNOWN), min_size=1), st.sets(st.sampled_from(KNOWN), min_size=1))
 def test_every_gpu_that_the_package_could_serve_is_served(offered, gpus):
     asked = targets(*(each.replace(".", "") for each in offered))
-    chosen = re.findall(r"sm_(\d+)(\d)", " ".join(narrow_targets(asked, sorted(gpus), 50)))
+    chosen = re.findall(r"sm_(\d+)(\d)", " ".join(narrow_targets(asked, serving(sorted(gpus), 50))))
     for gpu in gpus:
         if float(gpu) >= min(map(float, offered)):
-            assert any(cubin_runs(".".join(built), gpu) for built in chosen)
+            assert any(serves(".".join(built), gpu) for built in chosen)
 
 
 def test_nvcc_gets_the_real_host_compiler_and_goes_through_ccache():
     line = "nvcc --generate-dependencies-with-compile -c a.cu -o a.o -ccbin /view/gcc --threads 4"
     assert (
-        rewrite(line, ccache="ccache", arch_list=["8.0"])
+        rewrite(line, ccache="ccache", serving=serving(["8.0"], 50))
         == "ccache /real/nvcc -MD -c a.cu -o a.o -ccbin /real/g++"
     )
     assert rewrite("nvcc a.cu -o a") == "/real/nvcc a.cu -o a -ccbin /view/g++"
@@ -75,6 +81,24 @@ def test_debugging_removes_what_would_hide_the_source():
     assert rewrite("g++ -shared -s a.o -o a.so", symbols="all").endswith(
         "-shared a.o -o a.so -g -O0"
     )
+
+
+@pytest.mark.parametrize(
+    ("given", "raised"),
+    [
+        ("-std=c++17", "-std=c++20"),
+        ("--std c++14", "--std c++20"),
+        ("-std=gnu++1z", "-std=gnu++20"),
+        ("-Xcompiler=-std=c++11", "-Xcompiler=-std=c++20"),
+        ("-std=c++23", "-std=c++23"),
+        ("-std=c11", "-std=c11"),
+    ],
+)
+@pytest.mark.parametrize("tool", ["g++", "nvcc"])
+def test_code_that_includes_torch_gets_the_standard_that_torch_demands(tool, given, raised):
+    new = {"torch": "/site/torch", "cxx_standard": 20}
+    assert f" {raised} " in rewrite(f"{tool} -I/site/torch/include {given} -c a.cu -o a.o", **new)
+    assert f" {given} " in rewrite(f"{tool} {given} -c a.cu -o a.o", **new)
 
 
 def test_only_code_that_includes_torch_gets_its_abi():

@@ -1,0 +1,48 @@
+"""Audits files for the Python that runs this, and its torch. Exits with 1 if any has a problem."""
+
+from __future__ import annotations
+
+import argparse
+import json
+from collections.abc import Sequence
+from importlib.util import find_spec
+from pathlib import Path
+
+from . import architectures
+from .elf import Binary, Unreadable
+from .loader import Loader
+
+
+def torch_folder() -> Path | None:
+    spec = find_spec("torch")
+    return Path(spec.origin).parent if spec and spec.origin else None
+
+
+def _report(path: Path, loader: Loader, gpus: Sequence[str]) -> dict[str, object]:
+    try:
+        binary = Binary(path)
+        targets, problems = binary.gpu_targets(), loader.problems(binary)
+        symbols = ["@".join(filter(None, symbol)) for symbol in binary.undefined()]
+    except Unreadable as error:
+        return {"problems": [str(error)]}
+    lacking = architectures.unserved(targets, gpus)
+    if lacking:
+        problems.append(f"{path.name} {architectures.lacks(targets, lacking)}")
+    return {
+        "targets": architectures.in_order(targets),
+        "libraries": binary.needed,
+        "versions": binary.needed_versions,
+        "symbols": symbols,
+        "problems": problems,
+    }
+
+
+def main(arguments: Sequence[str]) -> int:
+    parser = argparse.ArgumentParser(prog="audit", description=__doc__)
+    parser.add_argument("files", nargs="+", type=Path)
+    parser.add_argument("--gpu", action="append", default=[], help="a capability, such as 8.6")
+    options = parser.parse_args(arguments)
+    loader = Loader(torch_folder())
+    reports = {str(path): _report(path, loader, options.gpu) for path in options.files}
+    print(json.dumps(reports, indent=2))
+    return int(any(report["problems"] for report in reports.values()))
