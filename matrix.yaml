@@ -17,7 +17,7 @@ sources:
   nsys-notes: https://docs.nvidia.com/nsight-systems/ReleaseNotes/index.html
   nsys-trial: nsys 2024.1.1 and 2025.2.1 from conda-forge, run against the nvtx releases on PyPI
   nvcc-wheel: host_config.h and ptxas --help, in NVIDIA's nvcc wheels on PyPI
-  pytorch-builder: pytorch/builder:manywheel/build_cuda.sh, on the release's branch
+  pytorch-builder: pytorch/builder:{manywheel/build_cuda.sh,common/install_cuda.sh}, on the release's branch
   pytorch-ci: pytorch/pytorch:.ci/manywheel/build_cuda.sh@00c7a380b836
   pytorch-infra: pytorch/test-infra:tools/scripts/generate_binary_build_matrix.py, at the release
   pytorch-site: pytorch/pytorch.github.io:_get_started/previous-versions.md@02c567a7fa87
@@ -573,7 +573,7 @@ torch:
     builds:
       10.2: {architectures: 3.7 5.0 6.0 7.0, on_pypi: true}
       11.3: {architectures: 3.7 5.0 6.0 7.0 7.5 8.0 8.6}
-      11.5: {architectures: 3.7 5.0 6.0 7.0 7.5 8.0 8.6}
+      11.5: {architectures: 3.7 5.0 6.0 7.0 7.5 8.0 8.6, cudnn: 8.3.2}
     source: torch-wheel cog pytorch-builder third-party
     recalled: gcc_min_source
   1.12:
@@ -590,8 +590,8 @@ torch:
       1.12.1: {torchvision: 0.13.1, torchaudio: 0.12.1, commit: 664058fa83f1d8eede5d66418abff6e20bd76ca8}
     builds:
       10.2: {architectures: 3.7 5.0 6.0 7.0, on_pypi: true}
-      11.3: {architectures: 3.7 5.0 6.0 7.0 7.5 8.0 8.6}
-      11.6: {architectures: 3.7 5.0 6.0 7.0 7.5 8.0 8.6}
+      11.3: {architectures: 3.7 5.0 6.0 7.0 7.5 8.0 8.6, cudnn: 8.3.2}
+      11.6: {architectures: 3.7 5.0 6.0 7.0 7.5 8.0 8.6, cudnn: 8.3.2}
     source: torch-wheel cog pytorch-builder
     recalled: gcc_min_source
   1.13:
@@ -608,7 +608,7 @@ torch:
       1.13.0: {torchvision: 0.14.0, torchaudio: 0.13.0}
       1.13.1: {torchvision: 0.14.1, torchaudio: 0.13.1, commit: 49444c3e546bf240bed24a101e747422d1f8a0ee}
     builds:
-      11.6: {architectures: 3.7 5.0 6.0 7.0 7.5 8.0 8.6}
+      11.6: {architectures: 3.7 5.0 6.0 7.0 7.5 8.0 8.6, cudnn: 8.3.2}
       11.7: {architectures: 3.7 5.0 6.0 7.0 7.5 8.0 8.6, on_pypi: true, pythons: 3.7 3.8 3.9 3.10 3.11}
     source: torch-wheel cog pytorch-builder
     recalled: gcc_min_source
@@ -626,7 +626,7 @@ torch:
       2.0.1: {torchvision: 0.15.2, torchaudio: 2.0.2, commit: e9ebda29d87ce0916ab08c06ab26fd3766a870e5}
     builds:
       11.7: {architectures: 3.7 5.0 6.0 7.0 7.5 8.0 8.6, on_pypi: true}
-      11.8: {architectures: 3.7 5.0 6.0 7.0 7.5 8.0 8.6 9.0}
+      11.8: {architectures: 3.7 5.0 6.0 7.0 7.5 8.0 8.6 9.0, cudnn: 8.7.0}
     source: torch-wheel cog pytorch-builder
     recalled: gcc_min_source
   2.1:
@@ -643,7 +643,7 @@ torch:
       2.1.1: {torchvision: 0.16.1, torchaudio: 2.1.1}
       2.1.2: {torchvision: 0.16.2, torchaudio: 2.1.2, commit: a8e7c98cb95ff97bb30a728c6b2a1ce6bff946eb}
     builds:
-      11.8: {architectures: 3.7 5.0 6.0 7.0 7.5 8.0 8.6 9.0}
+      11.8: {architectures: 3.7 5.0 6.0 7.0 7.5 8.0 8.6 9.0, cudnn: 8.7.0}
       12.1: {architectures: 5.0 6.0 7.0 7.5 8.0 8.6 9.0, on_pypi: true}
     source: torch-wheel cog pytorch-builder
     recalled: gcc_min_source
@@ -830,8 +830,8 @@ torch:
     builds:
       12.6: {architectures: 5.0 6.0 7.0 7.5 8.0 8.6 9.0}
       13.0: {architectures: 7.5 8.0 8.6 9.0 10.0 12.0, on_pypi: true}
-      13.2: {architectures: 7.5 8.0 8.6 9.0 10.0 12.0}
-    source: torch-wheel pytorch-infra
+      13.2: {architectures: 7.5 8.0 8.6 9.0 10.0 12.0, pypi_torchaudio: 2.11.1}
+    source: torch-wheel pytorch-infra pytorch/pytorch#193651
   2.13:
     pythons: 3.10 3.11 3.12 3.13 3.14
     python_default: 3.12
@@ -846,8 +846,8 @@ torch:
     builds:
       12.6: {architectures: 5.0 6.0 7.0 7.5 8.0 8.6 9.0}
       13.0: {architectures: 7.5 8.0 8.6 9.0 10.0 12.0, on_pypi: true}
-      13.2: {architectures: 7.5 8.0 8.6 9.0 10.0 12.0}
-    source: torch-wheel pytorch-infra
+      13.2: {architectures: 7.5 8.0 8.6 9.0 10.0 12.0, pypi_torchaudio: 2.11.1}
+    source: torch-wheel pytorch-infra pytorch/pytorch#193651
   2.14:
     pythons: 3.10 3.11 3.12 3.13 3.14
     python_default: 3.12
@@ -863,8 +863,8 @@ torch:
     builds:
       12.6: {architectures: 5.0 6.0 7.0 7.5 8.0 8.6 9.0}
       13.0: {architectures: 7.5 8.0 8.6 9.0 10.0 12.0, on_pypi: true}
-      13.2: {architectures: 7.5 8.0 8.6 9.0 10.0 12.0}
-    source: torch-wheel pytorch-infra
+      13.2: {architectures: 7.5 8.0 8.6 9.0 10.0 12.0, pypi_torchaudio: 2.11.1}
+    source: torch-wheel pytorch-infra pytorch/pytorch#193651
   2.15:
     pythons: 3.11 3.12 3.13 3.14 3.15
     python_default: 3.12
@@ -878,8 +878,8 @@ torch:
       2.15.0: {torchvision: 0.29.2, torchaudio: 2.11.1, commit: d0f2af8b66b20da4baa50644c0cd3f887a2eae2e}
     builds:
       13.2: {architectures: 7.5 8.0 8.6 9.0 10.0 12.0, on_pypi: true}
-      13.4: {architectures: 7.5 8.0 8.6 9.0 10.0 12.0, unconfirmed: 2.15.0}
-    source: torch-wheel
+      13.4: {architectures: 7.5 8.0 8.6 9.0 10.0 12.0, unconfirmed: 2.15.0, pypi_torchaudio: 2.11.1}
+    source: torch-wheel pytorch/pytorch#193651
   2.16:
     pythons: 3.11 3.12 3.13 3.14 3.15
     python_default: 3.12
@@ -893,8 +893,8 @@ torch:
       2.16.0: {torchvision: 0.29.2, torchaudio: 2.11.1, commit: 3136e671b6655d0fc6b0ac390914ce030fdb473c}
     builds:
       13.2: {architectures: 7.5 8.0 8.6 9.0 10.0 12.0, on_pypi: true}
-      13.4: {architectures: 7.5 8.0 8.6 9.0 10.0 12.0, unconfirmed: 2.16.0}
-    source: torch-wheel
+      13.4: {architectures: 7.5 8.0 8.6 9.0 10.0 12.0, unconfirmed: 2.16.0, pypi_torchaudio: 2.11.1}
+    source: torch-wheel pytorch/pytorch#193651
 
 # A GPU is found by the words of its name, so "A100" also stands for "NVIDIA A100-SXM4-80GB".
 # torch_since is the first torch that takes the value in TORCH_CUDA_ARCH_LIST.

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Adds CUDA components to one classic toolkit folder: bin, include, lib64 and nvvm.
 # Inputs: nvcc.list or cuda-libraries.list; conda packages, NVIDIA's archives or a runfile.
-# Arguments: the components to take from a runfile.
+# Arguments: the components to take from a runfile. Only the full toolkit has those after --full.
 # shellcheck source=recipes/lib.sh
 source "$(dirname "$0")/lib.sh"
 
@@ -35,7 +35,10 @@ write_profile() {
 while IFS= read -r file; do
     unpack "$file"
     if [[ $file == *.run ]]; then
-        for component; do add_component "$unpacked/builds/$component"; done
+        for component; do
+            [[ $component != --full || ${ENVBUILD_FULL:-} == 1 ]] || break
+            add_component "$unpacked/builds/$component"
+        done
     else
         add_component "$unpacked"
     fi

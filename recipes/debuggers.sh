@@ -38,7 +38,9 @@ fi
 
 while IFS= read -r file; do
     unpack "$file"
-    found=$(find "$unpacked" -type f -path '*/compute-sanitizer/compute-sanitizer' | head -n 1)
+    # CUDA 11.0 calls the folder Sanitizer. Elsewhere, a file of this name only starts the real one.
+    found=$(find "$unpacked" -type f -name compute-sanitizer ! -path '*/integration/*' \
+        -regex '.*/\(compute-sanitizer\|Sanitizer\)/[^/]*' | head -n 1)
     if [[ -z $found ]]; then
         warn "this CUDA release has no compute-sanitizer"
         continue

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Proves the toolchain: a kernel compiles for every architecture and links with cuBLAS, the
-# compilers are the locked ones, and torch imports.
+# compilers are the locked ones, torch imports, and its headers find all that they include.
 # Arguments: CUDA's minor version, GCC's version, and with torch its version and its CUDA.
 # shellcheck source=recipes/lib.sh
 source "$(dirname "$0")/lib.sh"
@@ -14,9 +14,18 @@ if [[ -n $torch ]]; then
     importing=$!
 fi
 
-targets=()
+headers=()
+for include in "$ROOT"/python/lib/python3.*/site-packages/torch/include; do
+    standard=$(sed -n 's/^#error C++\([0-9]*\).*/\1/p' "$include/ATen/ATen.h")
+    headers=(-DWITH_TORCH "-I$include" ${standard:+"-std=c++$standard"})
+done
+nvcc -M ${headers[@]+"${headers[@]}"} "$RECIPES/prove-headers.cu" -o "$SCRATCH/headers" &
+preprocessing=$!
+
+targets=() gpus=()
 for arch in ${TORCH_CUDA_ARCH_LIST//;/ }; do
     number=${arch%+PTX}
+    gpus+=("--gpu=$number")
     number=${number//./}
     targets+=("-gencode=arch=compute_$number,code=sm_$number")
 done
@@ -24,6 +33,14 @@ nvcc "${targets[@]}" "$RECIPES/prove.cu" -lcublas -o "$SCRATCH/prove"
 built_by=$("$SCRATCH/prove")
 [[ $built_by == "nvcc $cuda, gcc $gcc"[.,]* ]] ||
     fail "the lock has CUDA $cuda and GCC $gcc, but the kernel was built by $built_by"
+
+if python -c 'import sys; sys.exit(sys.version_info < (3, 7))'; then
+    python "$PAYLOAD" audit "$SCRATCH/prove" "${gpus[@]}" >"$SCRATCH/audit" ||
+        fail "the kernel's program fails its audit: $(sed -n '/"problems"/,$p' "$SCRATCH/audit")"
+else
+    warn "the audit of the kernel was skipped: it needs Python 3.7"
+fi
+wait "$preprocessing" || fail "the toolchain lacks a CUDA header that extensions need"
 
 if [[ -n $torch ]]; then
     wait "$importing" || fail "torch does not import"

@@ -23,8 +23,8 @@ nvcc:
   nvidia_optional:
     [cuda_cccl, cccl, cuda_crt, libnvvm, cuda_culibos, cuda_cuobjdump, cuda_cuxxfilt,
      cuda_nvdisasm, cuda_nvml_dev, cuda_profiler_api, cuda_nvprof]
-  # Folders of a runfile beyond the names above and below. CUDA 10.2 has only these two.
-  runfile: [cuda-toolkit, cublas]
+  # Folders of a runfile beyond the names above and below. CUDA 10.2 has only the first two.
+  runfile: [cuda-toolkit, cublas, cuda_thrust]
 
 # Each comes from the CUDA origin unless one of torch's wheels, named `wheel`, brings it.
 libraries:

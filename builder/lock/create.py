@@ -3,14 +3,16 @@
 import re
 from collections.abc import Collection, Iterable
 from dataclasses import replace
+from functools import partial
 
 from packaging.utils import canonicalize_name
 
 from builder.errors import EnvbuildError
 from builder.lock import components
-from builder.lock.distributions import wheel_pin
+from builder.lock.distributions import files_of, wheel_pin
 from builder.lock.model import BUILD_WHEELS, Base, Lock
 from builder.lock.native import Files, NativeLayers
+from builder.lock.requirements import parse_requirement
 from builder.lock.wheels import WHEEL_LAYERS, WheelLocker
 from builder.lock.wishes import Wishes
 from builder.matrix.stack import Stack
@@ -54,16 +56,20 @@ def create_lock(
     requirements = wishes.requirements()
     for folder in requirements.left_out:
         reporter.warn(f"-e {folder} cannot be locked: install it in the toolchain yourself.")
-    builds = wishes.lock_builds(stack, previous)
+    locker = WheelLocker(stack, matrix, store, project.torchaudio, reporter)
+    builds = wishes.lock_builds(stack, previous, partial(locker.check, requirements))
+    named = {canonicalize_name(r.name) for r in map(parse_requirement, requirements.packages) if r}
+    instead = {name: other for name, other in builds.instead.items() if name not in named}
     requirements.packages += builds.runtime_requirements
 
     if unchanged(_PYTHON_REASONS) and not project.conda:
         layers, from_conda = {"python": old_layers["python"]}, dict[str, str]()
     else:
         layers, from_conda = _python_layers(native, project.conda)
-    locker = WheelLocker(stack, matrix, store, project.torchaudio, reporter)
     earlier = [wheel for name in WHEEL_LAYERS for wheel in old_layers.get(name, ())]
-    wheels = locker.lock(requirements, from_conda, earlier)
+    built = [each for each in (previous.sources if previous else ()) if each.kind == "package"]
+    earlier += [file for file in files_of(built) if file.origin == "pypi"]
+    wheels = locker.lock(requirements, from_conda, earlier, instead=instead)
     layers |= wheels.layers
     if builds.build_requirements:
         layers[BUILD_WHEELS] = locker.helpers(builds.build_requirements)

@@ -1,9 +1,10 @@
 """From a solved Python package to the one file, or commit, that the lock names."""
 
+import re
 import sys
 import tarfile
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cache
 from pathlib import PurePosixPath
 from typing import Any
@@ -61,23 +62,39 @@ def distribution(
     return Source(name, "package", file=file, subdirectory=entry.get("subdirectory"))
 
 
+def files_of(found: Iterable[Artifact | Source]) -> tuple[Artifact, ...]:
+    return tuple(filter(None, (each.file if isinstance(each, Source) else each for each in found)))
+
+
 def python_abi(python: str) -> str:
     major, minor = python.split(".")[:2]
     return f"cp{major}{minor}" + ("m" if int(minor) < 8 else "")
 
 
+def release_of(filename: str) -> tuple[str, str]:
+    """The name and the version of a wheel or an sdist."""
+    if filename.endswith(".whl"):
+        name, version, _, _ = parse_wheel_filename(filename)
+        return name, str(version)
+    project, _, rest = filename.rpartition("-")
+    return canonicalize_name(project), re.sub(r"\.(tar\.\w+|tgz|zip)$", "", rest)
+
+
 def wheel_pin(wheel: Artifact) -> tuple[str, str]:
-    name, version, _, _ = parse_wheel_filename(wheel.filename)
-    return name, str(version)
+    return release_of(wheel.filename)
+
+
+def build_requirements(source: Source, store: Store) -> list[str]:
+    try:
+        requires = tomllib.loads(_pyproject(source, store)).get("build-system", {})["requires"]
+        return [str(Requirement(line)) for line in requires]
+    except (KeyError, tomllib.TOMLDecodeError, InvalidRequirement):
+        return []
 
 
 def build_needs(source: Source, store: Store) -> list[str]:
     """The names of what a package's build asks for, as it is built offline in the toolchain."""
-    try:
-        requires = tomllib.loads(_pyproject(source, store)).get("build-system", {})["requires"]
-        needs = [Requirement(line) for line in requires]
-    except (KeyError, tomllib.TOMLDecodeError, InvalidRequirement):
-        return []
+    needs = map(Requirement, build_requirements(source, store))
     # Its pins suit a build environment of its own, and would fight the toolchain's.
     return [
         f"{need.name}; {need.marker}" if need.marker else need.name
@@ -122,7 +139,7 @@ def _filename(entry: Mapping[str, Any]) -> str:
 
 
 def _best_wheel(package: Mapping[str, Any], solver: Solver) -> Mapping[str, Any] | None:
-    ranks = _tag_ranks(solver.python, solver.glibc)
+    ranks = tag_ranks(solver.python, solver.glibc)
     fitting = [
         (ranks[tag], _filename(wheel), wheel)
         for wheel in package.get("wheels", ())
@@ -133,7 +150,7 @@ def _best_wheel(package: Mapping[str, Any], solver: Solver) -> Mapping[str, Any]
 
 
 @cache
-def _tag_ranks(python: str, glibc: str) -> dict[tags.Tag, int]:
+def tag_ranks(python: str, glibc: str) -> dict[tags.Tag, int]:
     """pip's order of preference on the target."""
     major, minor = map(int, python.split(".")[:2])
     platforms = [

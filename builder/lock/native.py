@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from builder.errors import EnvbuildError
 from builder.lock import components, nvidia
 from builder.lock.distributions import python_abi
+from builder.matrix import versions
 from builder.matrix.rows import CudaRelease
 from builder.matrix.stack import Stack
 from builder.matrix.table import Matrix
@@ -128,6 +129,7 @@ class NativeLayers:
             for version in (minor, major):
                 constraints = [f"cuda-version {version}.*", f"cudatoolkit {version}.*"]
                 constraints += components.names("companion_constraints", major)
+                constraints += self._no_newer_than_in_torch()
                 try:
                     records = self.conda.solve([companion["conda"]], constraints)
                 except UnsolvableError:
@@ -138,6 +140,12 @@ class NativeLayers:
             else:
                 self.reporter.warn(f"conda-forge has no {companion['conda']} for CUDA {minor}.")
         return files
+
+    def _no_newer_than_in_torch(self) -> list[str]:
+        """Code links to the cuDNN inside torch, which lacks what a later one's headers declare."""
+        stack = self.stack
+        build = stack.torch and self.matrix.find_torch_build(stack.torch, str(stack.torch_cuda))
+        return [f"cudnn <={versions.minor(build.cudnn)}.99"] if build and build.cudnn else []
 
     def _profiler(self, tool: str) -> Files:
         if (version := getattr(self.stack, tool)) is None:

@@ -1,11 +1,12 @@
 """The user's pip packages: entries of envbuild.yaml, and requirements files."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
 
 from builder.errors import InputError
 from builder.files import read_text
@@ -120,3 +121,16 @@ def _package(text: str, place: str, folder: Path) -> str:
             hint = "Write it like numpy, numpy==1.26.4 or name @ git+https://host/repository."
         raise InputError(f"{place}: {text!r:.200} is not a pip requirement.", hint) from error
     return text
+
+
+def substituted(lines: Iterable[str], instead: Mapping[str, str]) -> list[str]:
+    """With another package in the place of each that `instead` names, wherever it was needed."""
+    kept = []
+    for line in lines:
+        wanted = parse_requirement(line)
+        if wanted and (other := instead.get(canonicalize_name(wanted.name))):
+            wanted.name = other
+            kept.append(str(wanted))
+        else:
+            kept.append(line)
+    return [*kept, *instead.values()]

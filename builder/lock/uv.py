@@ -43,6 +43,7 @@ class Solver:
     indexes: Sequence[str] = ()
     find_links: Sequence[str] = ()
     fixed_are_flat: bool = False  # their index is one folder of wheels, as on some mirrors
+    excluded: Collection[str] = ()  # packages to do without, whatever needs them
 
     def solve(
         self, requirements: Sequence[str], preferred: Sequence[str], wheels_only: Collection[str]
@@ -86,6 +87,7 @@ class Solver:
         command = [
             *(find_uv_bin(), "pip", "compile", "pyproject.toml", "requirements.in", *flags),
             *("--constraints", "constraints.in", "--output-file", output, "--no-header"),
+            *(["--excludes", "excludes.in"] if self.excluded else []),
             *("--python", sys.executable, "--python-version", python, "--no-python-downloads"),
             *("--python-platform", f"x86_64-manylinux_{self.glibc.replace('.', '_')}"),
             *("--no-config", "--quiet", "--color", "never"),
@@ -99,6 +101,7 @@ class Solver:
             (folder / "pyproject.toml").write_text(self._project(), "utf-8")
             (folder / "requirements.in").write_text("\n".join(requirements), "utf-8")
             (folder / "constraints.in").write_text("\n".join(self.constraints), "utf-8")
+            (folder / "excludes.in").write_text("\n".join(self.excluded), "utf-8")
             if earlier:
                 (folder / output).write_text(earlier, "utf-8")
             done = subprocess.run(

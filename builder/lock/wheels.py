@@ -11,9 +11,10 @@ from packaging.version import Version
 
 from builder.errors import EnvbuildError
 from builder.lock import components
-from builder.lock.distributions import build_needs, distribution, wheel_pin
+from builder.lock.distributions import build_needs, distribution, files_of, wheel_pin
 from builder.lock.model import Source
-from builder.lock.requirements import Requirements, parse_requirement
+from builder.lock.requirements import Requirements, parse_requirement, substituted
+from builder.lock.sdists import solve_with_sdists
 from builder.lock.uv import EVERY_PACKAGE, NoSolutionError, Pin, Solver
 from builder.matrix.stack import Stack
 from builder.matrix.table import Matrix
@@ -39,14 +40,20 @@ class WheelLocker:
     reporter: Reporter = SILENT
 
     def lock(
-        self, user: Requirements, from_conda: Mapping[str, str], earlier: Iterable[Artifact] = ()
+        self,
+        user: Requirements,
+        from_conda: Mapping[str, str],
+        earlier: Iterable[Artifact] = (),
+        *,
+        instead: Mapping[str, str],
     ) -> Wheels:
         """One solve must cover all that Python imports; its result is then split into layers.
 
         Packages in `from_conda` are held to those versions, and get no wheel. The versions of
-        `earlier` wheels are kept wherever they still fit.
+        `earlier` files are kept wherever they still fit. `instead` has the packages to take in the
+        place of others.
         """
-        packages = self._without_torch(user.packages)
+        packages = substituted(self._without_torch(user.packages), instead)
         preferred = ["==".join(wheel_pin(wheel)) for wheel in earlier]
         solver, tools, own = self._solve_own(preferred)
         pins = own
@@ -57,24 +64,46 @@ class WheelLocker:
                 constraints=[*solver.constraints, *self._without_torch(user.constraints), *held],
                 indexes=user.indexes,
                 find_links=user.find_links,
+                excluded=tuple(instead),
             )
             preferred = preferred or [pin.line for pin in own.values() if "==" in pin.line]
-            pins = _solve_for_user(solver, [*tools, *packages], preferred, own)
+            pins = solve_with_sdists(solver, [*tools, *packages], preferred, own, self.reporter)
         found = self._distributions(solver, pins)
         sources = [each for each in found.values() if isinstance(each, Source)]
         if needs := [need for source in sources for need in build_needs(source, self.store)]:
-            pins = _solve_for_user(solver, [*tools, *packages, *needs], preferred, own)
+            preferred = [pin.line for pin in pins.values() if "==" in pin.line]
+            wanted = [*tools, *packages, *needs]
+            pins = solve_with_sdists(solver, wanted, preferred, own, self.reporter)
             found = self._distributions(solver, pins)
         found = {name: each for name, each in found.items() if name not in from_conda}
         return _split(found, _closure(solver.fixed, pins), set(own))
 
     def helpers(self, requirements: Sequence[str]) -> tuple[Artifact, ...]:
-        """Wheels that a build needs beside the toolchain, less torch and what torch needs."""
-        solver, _ = self._find_torch((), ())
-        pins = solver.solve(self._without_torch(requirements), (), EVERY_PACKAGE)
-        present = _closure(solver.fixed, pins)
-        found = self._distributions(solver, pins).items()
-        return tuple(f for name, f in found if name not in present and isinstance(f, Artifact))
+        """What a build needs beside the toolchain, less torch and what torch needs."""
+        solver, torch = self._find_torch((), ())
+
+        def solved(lines: Sequence[str]) -> list[Artifact | Source]:
+            pins = solve_with_sdists(solver, self._without_torch(lines), (), torch, self.reporter)
+            present = _closure(solver.fixed, pins)
+            found = self._distributions(solver, pins).items()
+            return [each for name, each in found if name not in present]
+
+        found = solved(requirements)
+        sources = [each for each in found if isinstance(each, Source)]
+        if needs := [need for source in sources for need in build_needs(source, self.store)]:
+            found = solved([*requirements, *needs])
+        return files_of(found)
+
+    def check(
+        self, user: Requirements, requirements: Sequence[str], instead: Mapping[str, str]
+    ) -> None:
+        """Raises NoSolutionError if `requirements` cannot be had beside this torch."""
+        if requirements:
+            solver, torch = self._find_torch((), ())
+            solver = replace(
+                solver, indexes=user.indexes, find_links=user.find_links, excluded=tuple(instead)
+            )
+            solve_with_sdists(solver, substituted(requirements, instead), (), torch, SILENT)
 
     def _solve_own(self, preferred: Sequence[str]) -> tuple[Solver, list[str], dict[str, Pin]]:
         """The solver that works, the tools that can be had, and the solution with them."""
@@ -127,7 +156,8 @@ class WheelLocker:
             return None
         with_variants = SpecifierSet(components.section("torchaudio_with_variants").text())
         build = self.matrix.torch_build(self.stack.torch, self.stack.torch_cuda)
-        if build.on_pypi or (name == "torchaudio" and version not in with_variants):
+        has_one_build = version not in with_variants or version == build.pypi_torchaudio
+        if build.on_pypi or (name == "torchaudio" and has_one_build):
             return None
         return build.variant
 
@@ -177,16 +207,6 @@ class WheelLocker:
         with ThreadPoolExecutor(8) as pool:  # an index that states no sizes costs a request each
             found = pool.map(lambda p: distribution(p, solver, self._variant(p["name"])), packages)
             return dict(zip((package["name"] for package in packages), found, strict=True))
-
-
-def _solve_for_user(
-    solver: Solver, requirements: Sequence[str], preferred: Sequence[str], own: Mapping[str, Pin]
-) -> dict[str, Pin]:
-    """An older release with a wheel beats a newer one that would have to be compiled."""
-    try:
-        return solver.solve(requirements, preferred, EVERY_PACKAGE)
-    except NoSolutionError:
-        return solver.solve(requirements, preferred, own)
 
 
 def _closure(names: Iterable[str], pins: Mapping[str, Pin]) -> set[str]:

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -27,9 +27,14 @@ class Builds:
     sources: tuple[Source, ...] = ()
     build_requirements: tuple[str, ...] = ()
     runtime_requirements: tuple[str, ...] = ()
+    instead: Mapping[str, str] = field(default_factory=dict)  # packages in the place of others
 
 
-def _no_builds(stack: Stack, previous: Lock | None) -> Builds:
+# Takes requirements and their substitutes, and raises if the stack's torch rules them out.
+Check = Callable[[Sequence[str], Mapping[str, str]], object]
+
+
+def _no_builds(stack: Stack, previous: Lock | None, check: Check) -> Builds:
     return Builds()
 
 
@@ -38,7 +43,7 @@ class Wishes:
     project: Project  # with the flags laid over it
     machine: Request = field(default_factory=Request)  # what was detected, where that binds
     builds: tuple[object, ...] = ()  # the extensions as they were asked for
-    lock_builds: Callable[[Stack, Lock | None], Builds] = _no_builds
+    lock_builds: Callable[[Stack, Lock | None, Check], Builds] = _no_builds
 
     def requirements(self) -> "Requirements":
         from builder.lock.requirements import read_requirements

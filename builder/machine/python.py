@@ -26,6 +26,7 @@ class Torch:
     cuda: str | None = None  # "12.4"; None in a CPU or ROCm build
     hip: str | None = None
     path: str = ""
+    requires: tuple[str, ...] = ()
     # The rest is known only once torch has been imported.
     imported: bool = False
     import_error: str = ""

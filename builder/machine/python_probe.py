@@ -27,10 +27,10 @@ def emit(**facts: object) -> None:
     OUTPUT.flush()
 
 
-def read(path: Path) -> str:
+def read(path: Path, count: int = 8192) -> str:
     try:
         with path.open(encoding="utf-8", errors="replace") as stream:
-            return stream.read(8192)
+            return stream.read(count)
     except OSError:
         return ""
 
@@ -61,11 +61,14 @@ def torch_on_disk() -> "dict[str, object] | None":
         r"^(\w+)(?: *:[^=\n]*)? *= *['\"]([^'\"\n]+)", read(folder / "version.py"), re.M
     )
     values = dict(pairs)
+    records = folder.parent.glob("torch-*.dist-info/METADATA")
+    metadata = "".join(read(path, 1 << 16) for path in records)
     return {
         "version": values.get("__version__", ""),
         "cuda": values.get("cuda"),
         "hip": values.get("hip"),
         "path": str(folder),
+        "requires": re.findall(r"^Requires-Dist: *(?!.*extra)(.+)", metadata, re.M),
     }
 
 

@@ -29,7 +29,7 @@ class Assembly:
             torch=torch,
             torch_cuda=build.cuda if build else None,
             torchvision=extras.torchvision if extras else None,
-            torchaudio=extras.torchaudio if extras else None,
+            torchaudio=extras.pypi_torchaudio or extras.torchaudio if extras else None,
             apex=self._apex(),
             nsys=self._profiler("nsys"),
             ncu=self._profiler("ncu"),

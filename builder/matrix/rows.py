@@ -47,6 +47,8 @@ class TorchBuild:
     cmake: str | None = None  # a pip specifier, for building torch itself
     torchvision: str | None = None
     torchaudio: str | None = None
+    pypi_torchaudio: str | None = None  # the release to take if PyTorch's index has none
+    cudnn: str | None = None  # the release inside its wheel
     commit: str | None = None
     recalled: tuple[str, ...] = ()
 

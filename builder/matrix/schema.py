@@ -80,6 +80,8 @@ _BUILD = _Row(
         **_WHEEL,
         "architectures": values.words(values.KERNELS),
         "on_pypi": Node.switch,
+        "cudnn": values.VERSION,
+        "pypi_torchaudio": values.VERSION,
         "releases": values.words(values.PATCH),
         "unconfirmed": values.words(values.PATCH),
     },

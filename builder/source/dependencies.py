@@ -1,31 +1,50 @@
-"""The wheels that a Python lacks for a build, or for what was built. Its torch never changes."""
+"""The packages that a Python lacks for a build, or for what was built. Its torch never changes."""
 
 import re
 import zipfile
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from email.parser import BytesHeaderParser
 from itertools import filterfalse
 from pathlib import Path
 
-from packaging.markers import default_environment
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from builder.errors import EnvbuildError
-from builder.lock.distributions import distribution
-from builder.lock.uv import EVERY_PACKAGE, NoSolutionError, Solver
+from builder.lock.distributions import build_requirements, distribution, files_of, release_of
+from builder.lock.model import Source
+from builder.lock.requirements import substituted
+from builder.lock.sdists import solve_with_sdists
+from builder.lock.uv import EVERY_PACKAGE, NoSolutionError, Pin, Solver
 from builder.machine.python import Python
 from builder.matrix import versions
 from builder.matrix.table import Matrix
-from builder.source.needs import name_of
-from builder.source.packages import TORCH
+from builder.source.needs import applies, name_of
+from builder.source.packages import TORCH, section
 from builder.source.workbench import Workbench
 from builder.store.artifact import Artifact
+from builder.store.store import Store
 
-_COMES_WITH_TORCH = re.compile(r"torch|(pytorch-)?triton|nvidia-.*|cuda-.*")
+_CUDA_LIBRARY = re.compile(r"nvidia-.*|cuda-.*")
+_COMES_WITH_TORCH = re.compile(rf"torch|(pytorch-)?triton|{_CUDA_LIBRARY.pattern}")
 _BUILD_PINS = ("setuptools", "numpy")
 _SETUPTOOLS_WITH_WHEEL = "70.1"
+
+
+@dataclass(frozen=True)
+class Needed:
+    files: Sequence[Path] = ()  # wheels and sdists
+    builders: Sequence[Path] = ()  # the wheels that those sdists are built with
+
+    @property
+    def releases(self) -> dict[str, str]:
+        return dict(release_of(file.name) for file in self.files)
+
+    def layout(self) -> dict[str, Path]:
+        """Each file by its place in the folder of requirements that a build reads."""
+        builders = {f"builders/{file.name}": file for file in self.builders}
+        return {file.name: file for file in self.files} | builders
 
 
 @dataclass(frozen=True)
@@ -36,22 +55,16 @@ class Dependencies:
     torch: str | None  # the release whose pins hold
 
     def unmet(self, requirements: Iterable[str]) -> list[str]:
-        here = {
-            **{key: str(value) for key, value in default_environment().items()},
-            **{"sys_platform": "linux", "platform_system": "Linux", "platform_machine": "x86_64"},
-            **{"python_version": self.python.minor, "python_full_version": self.python.version},
-            "extra": "",
-        }
         found = []
         for requirement in map(Requirement, requirements):
             installed = self.python.distributions.get(canonicalize_name(requirement.name))
-            applies = requirement.marker is None or requirement.marker.evaluate(here)
-            if applies and not (installed and requirement.specifier.contains(installed, True)):
+            is_met = installed and requirement.specifier.contains(installed, True)
+            if applies(requirement, self.python.version) and not is_met:
                 requirement.marker = None
                 found.append(str(requirement))
         return found
 
-    def for_build(self, requirements: Sequence[str], imports_wheel: bool = True) -> list[Path]:
+    def for_build(self, requirements: Sequence[str], imports_wheel: bool = True) -> Needed:
         """What to put in front of the environment's own packages while building."""
         names, pins = set(map(name_of, requirements)), build_pins(self.bench.matrix, self.torch)
         wanted = [*requirements, *(pin for pin in pins if name_of(pin) in names)]
@@ -59,9 +72,9 @@ class Dependencies:
         setuptools = self.python.distributions.get("setuptools", "0")
         if not imports_wheel and lacking == {"wheel"}:
             lacking = lacking if versions.older(setuptools, _SETUPTOOLS_WITH_WHEEL) else set()
-        return self._wheels([line for line in wanted if name_of(line) in lacking])
+        return self._fetched([line for line in wanted if name_of(line) in lacking], {})
 
-    def for_import(self, wheel: Path) -> list[Path]:
+    def for_import(self, wheel: Path, instead: Mapping[str, str]) -> Needed:
         declared = requirements_of(wheel)
         for line in filterfalse(_is_valid, declared):
             self.bench.reporter.warn(
@@ -74,34 +87,78 @@ class Dependencies:
                     f"{wheel.name} needs {line}, and this is torch {self.python.torch.version}.",
                     "Build a release of it that suits this torch, as in NAME==VERSION.",
                 )
-        return self._wheels(lacking)
+        return self._fetched(lacking, instead)
 
-    def _wheels(self, requirements: Sequence[str]) -> list[Path]:
-        if not requirements:
-            return []
-        installed, store = self.python.distributions, self.bench.store
-        own = [f"{TORCH}=={self.torch}"] if self.torch and self.python.torch else []
-        constraints = [*build_pins(self.bench.matrix, self.torch), *own]
-        solver = Solver(store, self.python.version, self.glibc, constraints=constraints)
-        # A distribution's own packages have versions such as 0.23ubuntu1, which uv refuses.
-        preferred = list(filter(_is_valid, map("==".join, installed.items())))
+    def check(self, requirements: Sequence[str], instead: Mapping[str, str]) -> None:
+        """Raises what `for_import` would, before there is a wheel."""
+        self._solved(self.unmet(requirements), instead)
+
+    def _fetched(self, requirements: Sequence[str], instead: Mapping[str, str]) -> Needed:
+        store, solver = self.bench.store, self._solver()
         try:
-            pins = solver.solve(requirements, preferred, EVERY_PACKAGE)
+            found = self._solved(requirements, instead)
+            builders = [
+                distribution(package, solver)
+                for source in found
+                if isinstance(source, Source)
+                for package in solver.files(
+                    _lines(solver.solve(_builders(source, store), (), EVERY_PACKAGE))
+                )
+            ]
         except NoSolutionError as error:
             raise EnvbuildError(
                 error.message, "Install what it names with pip, and run this command again."
             ) from error
-        asked = set(map(name_of, requirements))
+        files, tools = files_of(found), files_of(builders)
+        store.fetch([*files, *tools], self.bench.reporter)
+        return Needed(list(map(store.path, files)), list(map(store.path, tools)))
+
+    def _solver(self) -> Solver:
+        torch, constraints = self.python.torch, build_pins(self.bench.matrix, self.torch)
+        if torch and self.torch:
+            constraints.append(f"{TORCH}=={self.torch}")
+        if torch and torch.release == self.torch:
+            # Not its CUDA libraries, since the index's torch may be for another CUDA.
+            held = filter(_is_valid, torch.requires)
+            constraints += [line for line in held if not _CUDA_LIBRARY.fullmatch(name_of(line))]
+        return Solver(self.bench.store, self.python.version, self.glibc, constraints=constraints)
+
+    def _solved(
+        self, requirements: Sequence[str], instead: Mapping[str, str]
+    ) -> list[Artifact | Source]:
+        installed = self.python.distributions
+        instead = {name: other for name, other in instead.items() if name not in installed}
+        requirements = self.unmet(substituted(requirements, instead))
+        if not requirements:
+            return []
+        solver = replace(self._solver(), excluded=tuple(instead))
+        # A distribution's own packages have versions such as 0.23ubuntu1, which uv refuses.
+        preferred = list(filter(_is_valid, map("==".join, installed.items())))
+        pins = solve_with_sdists(solver, requirements, preferred, [TORCH], self.bench.reporter)
+        asked, has_torch = set(map(name_of, requirements)), self.torch and self.python.torch
         lines = [
             pin.line
             for name, pin in pins.items()
             if not _is_installed(pin.line, installed)
-            if name in asked or not (own and _belongs_to_torch(name, pin.needed_by))
+            if name in asked or not (has_torch and _belongs_to_torch(name, pin.needed_by))
         ]
         found = [distribution(each, solver) for each in solver.files(lines)] if lines else []
-        files = [each for each in found if isinstance(each, Artifact)]
-        store.fetch(files, self.bench.reporter)
-        return [store.path(file) for file in files]
+        for source in (each for each in found if isinstance(each, Source)):
+            builders = map(name_of, _builders(source, self.bench.store))
+            if source.file is None or TORCH in builders or source.name in section("packages"):
+                raise EnvbuildError(
+                    f"it needs {source.name}, which has no wheel and must be built for this torch.",
+                    f"Build that first, into the same place:  envbuild ext {source.name}",
+                )
+        return found
+
+
+def _builders(source: Source, store: Store) -> list[str]:
+    return ["setuptools", "wheel", *build_requirements(source, store)]
+
+
+def _lines(pins: Mapping[str, Pin]) -> list[str]:
+    return [pin.line for pin in pins.values()]
 
 
 def build_pins(matrix: Matrix, torch: str | None) -> list[str]:

@@ -15,10 +15,20 @@ from builder.source.job import Place, make_job
 from builder.source.local import require_writable
 from builder.source.needs import project_name
 from builder.source.options import BuildOptions
-from builder.source.origin import Folder, Origin, Repository, at_ref, without_submodules
+from builder.source.origin import (
+    Archive,
+    Checkout,
+    Folder,
+    Origin,
+    Release,
+    Repository,
+    at_ref,
+    without_submodules,
+)
 from builder.source.packages import APEX, TORCH, package, section
-from builder.source.pipeline import Delivery, Outcome, deliver
+from builder.source.pipeline import Delivery, Outcome, deliver, dependencies_of
 from builder.source.places import open_python, open_toolchain
+from builder.source.releases import Target, pin_release
 from builder.source.tree import Tree, commit_of, obtain
 from builder.source.user_torch import is_nightly, nearest_release, nightly_warning, reinstall
 from builder.source.workbench import Workbench
@@ -62,7 +72,8 @@ def build_extension(
     place, torch = open_place(where, delivery, bench)
     if is_nightly(torch):
         bench.reporter.warn(nightly_warning(place.python, torch, bench.matrix))
-    tree = _obtain(origin, options, place, bench)
+    target = Target(place.python.version, torch.version, dependencies_of(place, bench).check)
+    tree = _obtain(_checkout(origin, target, bench), options, bench)
     known = package(project_name(tree.project) or origin.name)
     if known.name == TORCH:
         raise InputError("this is PyTorch's own source.", "Build it with:  envbuild torch --source")
@@ -71,11 +82,19 @@ def build_extension(
             f"recent releases of {known.name} need CUDA {known.oldest_cuda}, and this is "
             f"{place.cuda}. If the build fails, name an older one, as in {known.name}==VERSION."
         )
+    oldest = known.oldest_gpu
+    if oldest and any(versions.older(gpu, oldest) for gpu in place.architectures.gpus):
+        bench.reporter.warn(
+            f"recent releases of {known.name} have no kernels for GPUs before {oldest}, so the "
+            f"build will fail its proof. Name an older one, as in {known.name}==VERSION."
+        )
+    if not isinstance(origin, Release):
+        target.require(known.name, tree)
     return deliver(make_job(known.name, tree, options), place, delivery, bench)
 
 
 def build_apex(
-    source: Origin | None,
+    source: Checkout | None,
     ref: str | None,
     options: BuildOptions,
     where: Destination,
@@ -102,12 +121,12 @@ def build_apex(
     switches = {name: value for name, value in os.environ.items() if name.startswith("APEX_")}
     unused = unused_submodules(replace(options, env=(*switches.items(), *options.env)))
     try:
-        tree = _obtain(without_submodules(origin, unused), options, place, bench)
+        tree = _obtain(without_submodules(origin, unused), options, bench)
     except EnvbuildError:
         # A fork need not hold the commit that was picked for it.
         if not isinstance(source, Repository) or source.ref or ref:
             raise
-        tree = _obtain(without_submodules(source, unused), options, place, bench)
+        tree = _obtain(without_submodules(source, unused), options, bench)
         bench.reporter.note(
             "This repository lacks the usual commit for this torch: using its HEAD."
         )
@@ -115,8 +134,13 @@ def build_apex(
 
 
 def _apex_origin(
-    source: Origin | None, ref: str | None, amp: bool, place: Place, torch: Torch, bench: Workbench
-) -> Origin:
+    source: Checkout | None,
+    ref: str | None,
+    amp: bool,
+    place: Place,
+    torch: Torch,
+    bench: Workbench,
+) -> Checkout:
     again = bench.invocation.again
     ref = ref or (source.ref if isinstance(source, Repository) else None) or None
     is_checkout = source is not None and not isinstance(source, Repository) and not ref
@@ -143,7 +167,12 @@ def _apex_origin(
     return at_ref(source, ref or ("" if is_checkout else picked))
 
 
-def _obtain(origin: Origin, options: BuildOptions, place: Place, bench: Workbench) -> Tree:
-    return obtain(
-        origin, options.subdirectory, place.python.version, store_for(origin, bench), bench.reporter
-    )
+def _checkout(origin: Origin, target: Target, bench: Workbench) -> Checkout:
+    if not isinstance(origin, Release):
+        return origin
+    pinned = pin_release(origin, target, bench.store, bench.reporter)
+    return pinned if isinstance(pinned, Repository) else Archive(bench.store.path(pinned))
+
+
+def _obtain(origin: Checkout, options: BuildOptions, bench: Workbench) -> Tree:
+    return obtain(origin, options.subdirectory, store_for(origin, bench), bench.reporter)

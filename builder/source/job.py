@@ -9,6 +9,7 @@ from typing import Protocol
 
 from builder.machine.python import Python
 from builder.source.arguments import recipe_arguments
+from builder.source.dependencies import Needed
 from builder.source.needs import needs
 from builder.source.options import BuildOptions
 from builder.source.packages import Package, package
@@ -62,11 +63,9 @@ class Place(Protocol):
     def identity(self) -> dict[str, object]:
         """All about the place that affects a wheel, and nothing that tells twins apart."""
 
-    def build(self, job: Job, needed: Sequence[Path], out: Path, log: Path) -> None: ...
+    def build(self, job: Job, needed: Needed, out: Path, log: Path) -> None: ...
 
-    def prove(
-        self, job: Job, wheel: Path, needed: Sequence[Path], log: Path, install: bool
-    ) -> Transcript:
+    def prove(self, job: Job, wheel: Path, needed: Needed, log: Path, install: bool) -> Transcript:
         """Nothing changes unless `install` is set and the proof passes."""
 
 

@@ -3,7 +3,7 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -15,6 +15,7 @@ from builder.machine.gpus import detect_gpus
 from builder.machine.python import Python, probe_python
 from builder.matrix.stack import Stack
 from builder.process import run_logged
+from builder.source.dependencies import Needed
 from builder.source.job import Choices, Job
 from builder.source.local import python_choices, python_identity
 from builder.source.packages import APEX, TORCH, Package
@@ -82,7 +83,7 @@ class Layer:
             "flags": {},
         }
 
-    def build(self, job: Job, needed: Sequence[Path], out: Path, log: Path) -> None:
+    def build(self, job: Job, needed: Needed, out: Path, log: Path) -> None:
         jobs, transcript = asked_jobs(self.bench), Transcript(self.bench.reporter)
         # The engine keeps a cache mount when a build is interrupted, so PyTorch's goes on.
         own = digest_of([job.tree.label, job.arguments, self.identity()])[:12]
@@ -107,9 +108,7 @@ class Layer:
                 self.engine.build(context, draft, log, network="none", on_line=transcript)
             self._copy_out(draft, out, log)
 
-    def prove(
-        self, job: Job, wheel: Path, needed: Sequence[Path], log: Path, install: bool
-    ) -> Transcript:
+    def prove(self, job: Job, wheel: Path, needed: Needed, log: Path, install: bool) -> Transcript:
         transcript = Transcript(self.bench.reporter)
         command = ["env", *self._recipe("install", f"{_CONTEXT}/wheels", *job.arguments[1])]
         command += self.architectures.proof_arguments
@@ -156,14 +155,14 @@ class Layer:
             self.engine.ask("rm", "--force", name)
 
     @contextmanager
-    def _context(self, dockerfile: str, needed: Sequence[Path]) -> Iterator[Path]:
+    def _context(self, dockerfile: str, needed: Needed) -> Iterator[Path]:
         with tempfile.TemporaryDirectory(dir=self.bench.store.folder("tmp")) as name:
             context = Path(name)
             (context / "Dockerfile").write_text(dockerfile, "utf-8")
             write_texts(payload_texts("source", "payload"), context)
             (context / "requirements").mkdir()
-            for wheel in needed:
-                _place(wheel, context / "requirements" / wheel.name)
+            for path, file in needed.layout().items():
+                _place(file, context / "requirements" / path)
             yield context
 
     @contextmanager

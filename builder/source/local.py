@@ -5,8 +5,8 @@ import json
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from builder.errors import EnvbuildError
 from builder.machine.access import LOCAL, Access
 from builder.machine.python import Python
 from builder.process import run_logged
+from builder.source.dependencies import Needed
 from builder.source.job import Choices, Job
 from builder.source.packages import TORCH, Package
 from builder.source.recipe import Transcript, recipe_command
@@ -98,7 +99,7 @@ class Local:
             place += [job.tree.digest, "debug"]
         return self.bench.store.folder("builds") / f"{job.package.name}-{digest_of(place)[:12]}"
 
-    def build(self, job: Job, needed: Sequence[Path], out: Path, log: Path) -> None:
+    def build(self, job: Job, needed: Needed, out: Path, log: Path) -> None:
         bench, work = self.bench, self.work_folder(job)
         require_space(work, _SPACE_FOR_EXTENSION, "the build", MOVE_THE_STORE)
         jobs = choose_jobs(bench, job.package.memory)[0]
@@ -126,9 +127,7 @@ class Local:
             else:
                 shutil.rmtree(work, ignore_errors=True)
 
-    def prove(
-        self, job: Job, wheel: Path, needed: Sequence[Path], log: Path, install: bool
-    ) -> Transcript:
+    def prove(self, job: Job, wheel: Path, needed: Needed, log: Path, install: bool) -> Transcript:
         bench, transcript = self.bench, Transcript(self.bench.reporter)
         env = {
             **self.recipe_variables(),
@@ -196,9 +195,9 @@ def python_identity(python: Python, access: Access) -> dict[str, object]:
 
 
 @contextmanager
-def linked(wheels: Sequence[Path], bench: Workbench) -> Iterator[Path]:
+def linked(needed: Needed, bench: Workbench) -> Iterator[Path]:
     with tempfile.TemporaryDirectory(dir=bench.store.folder("tmp")) as folder:
-        for wheel in wheels:
-            with suppress(FileExistsError):
-                Path(folder, wheel.name).symlink_to(wheel)
+        for name, file in needed.layout().items():
+            Path(folder, name).parent.mkdir(exist_ok=True)
+            Path(folder, name).symlink_to(file)
         yield Path(folder)

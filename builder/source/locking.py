@@ -1,7 +1,7 @@
 """Pins the apex and the extensions of a project: each to a commit, an sdist or a folder."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,7 +10,8 @@ from pathlib import Path
 from builder.errors import EnvbuildError, InputError
 from builder.lock.model import UNUSED_SUBMODULES, Lock, Source
 from builder.lock.project import Project
-from builder.lock.wishes import Builds
+from builder.lock.trees import source_tree
+from builder.lock.wishes import Builds, Check
 from builder.matrix.stack import Stack
 from builder.progress import Reporter
 from builder.secrets import redact, without_login
@@ -18,7 +19,7 @@ from builder.source.arguments import recipe_arguments, unused_submodules
 from builder.source.needs import Needs, name_of, needs, project_name
 from builder.source.options import BuildOptions, parse_apex, parse_extension
 from builder.source.origin import (
-    Archive,
+    Checkout,
     Folder,
     Origin,
     Release,
@@ -28,16 +29,17 @@ from builder.source.origin import (
     parse_origin,
 )
 from builder.source.packages import APEX, package, section
+from builder.source.releases import Target, pin_release
 from builder.source.tree import (
     Tree,
     download,
     obtain,
-    subdirectory_of,
     unpack,
     version_in,
     version_variables,
 )
 from builder.store import git
+from builder.store.artifact import Artifact
 from builder.store.store import Store
 from builder.yamlfile import Node
 
@@ -81,12 +83,20 @@ class SourceLocker:
             listed.append(entry)
         return tuple(listed)
 
-    def lock(self, stack: Stack, previous: Lock | None) -> Builds:
+    def lock(self, stack: Stack, previous: Lock | None, check: Check) -> Builds:
         if stack.torch is None:
             raise InputError("extensions are built against torch.", "Leave 'torch: none' out.")
         earlier = _earlier_sources(previous, stack)
+        own = {package(wish.origin.name).name for wish in self._wishes if wish.origin} | {APEX}
+
+        def solve(lines: Sequence[str], instead: Mapping[str, str]) -> None:
+            check([line for line in lines if name_of(line) not in own], instead)
+
+        variant = str(stack.torch_cuda).replace(".", "")
+        target = Target(f"{stack.python}.99", f"{stack.torch}+cu{variant}", solve)
         locked = [
-            self._lock(wish, stack, earlier.get(tuple(wish.identity))) for wish in self._wishes
+            self._lock(wish, stack, target, earlier.get(tuple(wish.identity)))
+            for wish in self._wishes
         ]
         names = [source.name for source, _ in locked]
         if twice := next((name for name in names if names.count(name) > 1), None):
@@ -96,6 +106,7 @@ class SourceLocker:
             sources=tuple(source for source, _ in locked),
             build_requirements=tuple(dict.fromkeys(n for _, each in locked for n in each.build)),
             runtime_requirements=tuple(line for line in runtime if name_of(line) not in names),
+            instead={a: b for name in names for a, b in package(name).instead.items()},
         )
 
     @cached_property
@@ -118,7 +129,9 @@ class SourceLocker:
         with _at(node):
             return Wish("extension", text, parse_origin(text, self.project.folder), options)
 
-    def _lock(self, wish: Wish, stack: Stack, earlier: Source | None) -> tuple[Source, Needs]:
+    def _lock(
+        self, wish: Wish, stack: Stack, target: Target, earlier: Source | None
+    ) -> tuple[Source, Needs]:
         source = Source(APEX if wish.kind == APEX else "", wish.kind)
         if wish.origin is None:  # what it needs is known, so nothing is cloned
             url = section(APEX)["url"].text()
@@ -126,39 +139,58 @@ class SourceLocker:
             commit = commit or git.resolve_ref(url, str(stack.apex), self.store.settings)
             source = replace(source, git=url, commit=commit, options=wish.stored(wish.options))
             return source, needs(APEX, None)
-        source, tree = self._pin(source, wish, stack, earlier)
+        source, tree = self._pin(source, wish, stack, target, earlier)
         name = source.name or package(project_name(tree.project) or wish.origin.name).name
-        env = {**version_variables(tree), **dict(wish.options.env)}
+        # Its other requirements are solved with the whole project's, before anything is compiled.
+        replace(target, solve=lambda *_: None).require(name, tree)
+        env = version_variables(tree)
+        if earlier and earlier.commit and earlier.commit == source.commit:
+            # The tag that gave the version is not looked up again.
+            env |= {k: v for k, v in BuildOptions.from_json(earlier.options).env if k in env}
+        env |= dict(wish.options.env)
         options = wish.stored(replace(wish.options, env=tuple(env.items()), subdirectory=""))
         source = replace(source, name=name, subdirectory=tree.subdirectory or None, options=options)
         return source, needs(name, tree.project)
 
     def _pin(
-        self, source: Source, wish: Wish, stack: Stack, earlier: Source | None
+        self, source: Source, wish: Wish, stack: Stack, target: Target, earlier: Source | None
     ) -> tuple[Source, Tree]:
-        from builder.source.sdist import find_sdist
-
         assert wish.origin
-        origin, inside, store = at_ref(wish.origin, wish.ref), wish.options.subdirectory, self.store
+        inside, store, file = wish.options.subdirectory, self.store, earlier and earlier.file
+        origin: Checkout
+        if isinstance(wish.origin, Release):
+            pinned = self._release(wish.origin, target, earlier)
+            if isinstance(pinned, Artifact):
+                tree = replace(unpack(store.path(pinned), store), subdirectory=inside)
+                return replace(source, file=pinned), tree
+            origin, earlier = pinned, None
+        else:
+            origin = at_ref(wish.origin, wish.ref)
         if isinstance(origin, Repository):
             tree = self._checkout(origin, wish, stack, earlier)
             url = origin.url if origin.url.startswith("ssh:") else without_login(origin.url)
             return replace(source, git=url, commit=tree.digest), tree
         if isinstance(origin, Folder):
-            tree = obtain(origin, inside, stack.python, store, self.reporter)
+            tree = obtain(origin, inside, store, self.reporter)
             folder = os.path.relpath(tree.root, self.project.folder.resolve())
             return replace(source, folder=Path(folder).as_posix()), tree
-        if earlier and earlier.file:
-            store.fetch([file := earlier.file], self.reporter)
-        elif isinstance(origin, Release):
-            file = find_sdist(origin.requirement, f"{stack.python}.99", store, self.reporter)
-        elif isinstance(origin, Archive) and origin.url:
-            file = download(origin, store, self.reporter)
-        else:
+        if not (file or origin.url):
             raise InputError(f"a lock cannot name the file {wish.text}.", "Unpack it, or serve it.")
-        tree = unpack(store.path(file), store)
-        tree = replace(tree, subdirectory=inside or subdirectory_of(origin))
+        file = file or download(origin, store, self.reporter)
+        store.fetch([file], self.reporter)
+        tree = replace(unpack(store.path(file), store), subdirectory=inside or origin.subdirectory)
         return replace(source, file=file), tree
+
+    def _release(
+        self, release: Release, target: Target, earlier: Source | None
+    ) -> Artifact | Repository:
+        if earlier and earlier.git and earlier.commit:
+            tree = source_tree(earlier, self.store, self.reporter)
+            if not target.misfit(release.name, tree):
+                return Repository(earlier.git, earlier.commit)
+        return pin_release(
+            release, target, self.store, self.reporter, earlier.file if earlier else None
+        )
 
     def _checkout(
         self, origin: Repository, wish: Wish, stack: Stack, earlier: Source | None
@@ -166,7 +198,7 @@ class SourceLocker:
         def at(ref: str) -> Tree:
             place = replace(origin, ref=ref, without=wish.unused_submodules)
             inside = wish.options.subdirectory
-            tree = obtain(place, inside, stack.python, self.store, self.reporter)
+            tree = obtain(place, inside, self.store, self.reporter)
             return replace(tree, version=version_in(origin.ref))
 
         if earlier and earlier.commit:

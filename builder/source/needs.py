@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from packaging.requirements import InvalidRequirement, Requirement
-from packaging.specifiers import SpecifierSet
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 
 from builder.source.packages import TORCH, package, section
@@ -30,12 +30,14 @@ _NEVER_FOR_BUILDS = {TORCH, "ninja", "pip", "pytest-runner"}
 class Needs:
     build: tuple[str, ...]
     runtime: tuple[str, ...]
+    torch: tuple[str, ...] = ()
+    python: str = ""  # a specifier
 
 
 def needs(name: str, tree: Path | None) -> Needs:
-    """`tree` is the folder with setup.py. Neither list names torch."""
+    """`tree` is the folder with setup.py. Neither `build` nor `runtime` names torch."""
     known = package(name)
-    build, runtime = list(known.build), []
+    build, runtime, torch, python = list(known.build), [], [], ""
     if tree is not None:
         pyproject, setup = _pyproject(tree), _setup(tree)
         build += _strings(_table(pyproject, "build-system").get("requires"))
@@ -47,17 +49,41 @@ def needs(name: str, tree: Path | None) -> Needs:
             or _strings(_table(pyproject, "project").get("dependencies"))
             or _keyword(setup, "install_requires")
         )
+        torch = [line for line in _parsed(runtime) if _limits_torch(line, tree)]
+        python = _requires_python(tree, pyproject, setup)
     for_build = [
         _loosened(each) for each in _parsed(build) if name_of(each) not in _NEVER_FOR_BUILDS
     ]
     for_import = [str(each) for each in _parsed(runtime or known.runtime) if name_of(each) != TORCH]
-    return Needs(tuple(dict.fromkeys(for_build)), tuple(dict.fromkeys(for_import)))
+    return Needs(
+        tuple(dict.fromkeys(for_build)),
+        tuple(dict.fromkeys(for_import)),
+        tuple(map(str, torch)),
+        python,
+    )
+
+
+def applies(requirement: Requirement, python: str) -> bool:
+    """Whether its marker holds on the target, which has this whole version of Python."""
+    there = {
+        **{"sys_platform": "linux", "platform_system": "Linux", "platform_machine": "x86_64"},
+        **{"python_version": python.rpartition(".")[0], "python_full_version": python},
+        "extra": "",
+    }
+    return requirement.marker is None or requirement.marker.evaluate(there)
+
+
+def takes_python(specifier: str, python: str) -> bool:
+    try:
+        return SpecifierSet(specifier).contains(python, prereleases=True)
+    except InvalidSpecifier:
+        return True
 
 
 def project_name(tree: Path) -> str | None:
     """The name that the source gives itself, if it can be read without running anything."""
     names = [
-        _metadata(tree / "PKG-INFO", "Name"),
+        metadata(tree / "PKG-INFO", "Name"),
         _strings([_table(_pyproject(tree), "project").get("name")]),
         _keyword(_setup(tree), "name"),
     ]
@@ -75,6 +101,28 @@ def _parsed(lines: Iterable[str]) -> Iterator[Requirement]:
             requirement = Requirement(line)
             if "extra" not in str(requirement.marker):
                 yield requirement
+
+
+def _limits_torch(requirement: Requirement, tree: Path) -> bool:
+    """Some setup.py files pin whichever torch they run with, so the sdist names its maker's."""
+    if name_of(requirement) != TORCH:
+        return False
+    pinned = [each.version for each in requirement.specifier if each.operator == "=="]
+    names = ("setup.py", "setup.cfg", "pyproject.toml", "requirements*.txt")
+    written = [path.read_text("utf-8", "replace") for name in names for path in tree.glob(name)]
+    return all(any(version in text for text in written) for version in pinned)
+
+
+def _requires_python(tree: Path, pyproject: dict[str, Any], setup: ast.Module) -> str:
+    config = tree / "setup.cfg"
+    text = config.read_text("utf-8", "replace") if config.is_file() else ""
+    stated = [
+        *_strings([_table(pyproject, "project").get("requires-python")]),
+        *_keyword(setup, "python_requires"),
+        *re.findall(r"^python_requires\s*=(.*)", text, re.M),
+        *metadata(tree / "PKG-INFO", "Requires-Python"),
+    ]
+    return stated[0].strip() if stated else ""
 
 
 def _loosened(requirement: Requirement) -> str:
@@ -131,14 +179,14 @@ def _keyword(setup: ast.Module, name: str) -> list[str]:
     return []
 
 
-def _metadata(path: Path, key: str) -> list[str]:
+def metadata(path: Path, key: str) -> list[str]:
     text = path.read_text("utf-8", "replace") if path.is_file() else ""
     return [str(value) for value in HeaderParser().parsestr(text).get_all(key, [])]
 
 
 def _recorded_requirements(tree: Path) -> list[str]:
     """What an sdist says of itself. Older ones say it only in their egg-info."""
-    if listed := _metadata(tree / "PKG-INFO", "Requires-Dist"):
+    if listed := metadata(tree / "PKG-INFO", "Requires-Dist"):
         return listed
     for path in (*tree.glob("*.egg-info/requires.txt"), *tree.glob("*/*.egg-info/requires.txt")):
         return re.split(r"^\[", path.read_text("utf-8", "replace"), flags=re.M)[0].splitlines()

@@ -66,7 +66,8 @@ class Release:
         return canonicalize_name(Requirement(self.requirement).name)
 
 
-Origin = Folder | Archive | Repository | Release
+Checkout = Folder | Archive | Repository
+Origin = Checkout | Release
 
 
 def parse_origin(text: str, base: Path) -> Origin:
@@ -86,7 +87,7 @@ def parse_origin(text: str, base: Path) -> Origin:
     return _release(text)
 
 
-def parse_checkout(text: str, base: Path) -> Folder | Archive | Repository:
+def parse_checkout(text: str, base: Path) -> Checkout:
     """The --source of apex or PyTorch, where a bare name is a folder's."""
     is_bare = re.fullmatch(r"[\w.-]+", text.strip())
     origin = parse_origin(f"./{text.strip()}" if is_bare else text, base)
@@ -97,7 +98,7 @@ def parse_checkout(text: str, base: Path) -> Folder | Archive | Repository:
     return origin
 
 
-def at_ref(origin: Origin, ref: str) -> Origin:
+def at_ref(origin: Checkout, ref: str) -> Checkout:
     """With a ref, a folder stands for its repository and not for its files as they are."""
     if not ref:
         return origin
@@ -108,7 +109,7 @@ def at_ref(origin: Origin, ref: str) -> Origin:
     raise InputError("an archive has no commits to choose from.", "Leave the ref out.")
 
 
-def without_submodules(origin: Origin, paths: tuple[str, ...]) -> Origin:
+def without_submodules(origin: Checkout, paths: tuple[str, ...]) -> Checkout:
     return replace(origin, without=paths) if isinstance(origin, Repository) else origin
 
 

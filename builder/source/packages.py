@@ -23,6 +23,7 @@ _KEYS = (
     "specific",
     "memory",
     "oldest_cuda",
+    "oldest_gpu",
 )
 
 
@@ -37,6 +38,7 @@ class Package:
     specific: tuple[str, ...]
     memory: int  # GB for each compiler
     oldest_cuda: str | None
+    oldest_gpu: str | None
 
 
 @cache
@@ -75,4 +77,5 @@ def package(name: str) -> Package:
         specific=joined("specific"),
         memory=int(joined("memory")[-1]),
         oldest_cuda=next(iter(joined("oldest_cuda")), None),
+        oldest_gpu=next(iter(joined("oldest_gpu")), None),
     )

@@ -8,7 +8,7 @@
 #   instead    a requirement, of its own or of what it needs, and the package to take in its place
 #   specific   architectures whose kernels it has only for the "a" target, as in 9.0a
 #   memory     GB that one compiler may take, if not the default
-#   oldest_cuda
+#   oldest_cuda, oldest_gpu
 defaults:
   # The usual way to ask for kernels where no GPU is visible.
   env: {FORCE_CUDA: 1}
@@ -38,6 +38,7 @@ packages:
     runtime: [einops]
     memory: 6
     oldest_cuda: 11.7
+    oldest_gpu: 8.0
   mamba-ssm:
     aliases: [mamba]
     env: {MAMBA_FORCE_BUILD: "TRUE", MAMBA_KEEP_CUDA_BUILD: "TRUE"}

@@ -9,8 +9,6 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from packaging.utils import parse_wheel_filename
-
 from builder.errors import InputError
 from builder.secrets import redact
 from builder.source.dependencies import Dependencies
@@ -79,9 +77,7 @@ def deliver(
         _make_folder(delivery.wheel_dir)
     for part, (chosen, why) in choices.items():
         bench.reporter.note(f"{part:<14}{chosen}  ({why})")
-    torch = place.python.torch if name != TORCH else None
-    release = nearest_release(bench.matrix, torch.version) if torch else None
-    dependencies = Dependencies(place.python, place.glibc, bench, release)
+    dependencies = dependencies_of(place, bench, with_torch=name != TORCH)
     log = new_log(bench.store, name)
     key = wheel_key(job, place, dependencies)
     folder = bench.store.folder("wheels") / digest_of(key)[:32]
@@ -95,13 +91,20 @@ def deliver(
             bench.reporter.note(f"The full log is {log}")
             _build(job, place, dependencies, folder, key, log)
     wheel = kept = next(folder.glob("*.whl"))
-    if needed := dependencies.for_import(wheel):
-        bench.reporter.note(f"It also needs {', '.join(map(' '.join, map(_release, needed)))}.")
+    needed = dependencies.for_import(wheel, job.package.instead)
+    if needed.releases:
+        bench.reporter.note(f"It also needs {', '.join(map(' '.join, needed.releases.items()))}.")
     checks = tuple(place.prove(job, wheel, needed, log, delivery.install).checks)
     if delivery.wheel_dir:
         kept = _keep(wheel, delivery.wheel_dir)
     installed_in = place.label if delivery.install else None
     return Outcome(name, choices, kept, from_cache, installed_in, checks, log, variables)
+
+
+def dependencies_of(place: Place, bench: Workbench, with_torch: bool = True) -> Dependencies:
+    torch = place.python.torch if with_torch else None
+    release = nearest_release(bench.matrix, torch.version) if torch else None
+    return Dependencies(place.python, place.glibc, bench, release)
 
 
 def wheel_key(job: Job, place: Place, dependencies: Dependencies) -> dict[str, object]:
@@ -112,7 +115,7 @@ def wheel_key(job: Job, place: Place, dependencies: Dependencies) -> dict[str, o
     compiled_in = [line for line in job.build_needs if name_of(line) in _COMPILED_IN]
     installed = place.python.distributions
     used = {name_of(line): installed.get(name_of(line)) for line in compiled_in}
-    used |= dict(map(_release, dependencies.for_build(compiled_in)))
+    used |= dependencies.for_build(compiled_in).releases
     return {
         "source": job.tree.digest,
         "arguments": job.arguments[0],
@@ -150,8 +153,3 @@ def _keep(wheel: Path, folder: Path) -> Path:
         return draft.replace(folder / wheel.name).absolute()
     finally:
         draft.unlink(missing_ok=True)
-
-
-def _release(wheel: Path) -> tuple[str, str]:
-    name, version, _, _ = parse_wheel_filename(wheel.name)
-    return name, str(version)

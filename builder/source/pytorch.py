@@ -16,7 +16,7 @@ from builder.source.dependencies import build_pins
 from builder.source.extension import Destination
 from builder.source.job import Job, Place, make_job
 from builder.source.local import Local
-from builder.source.origin import Origin, Repository, at_ref
+from builder.source.origin import Checkout, Repository, at_ref
 from builder.source.packages import TORCH, lists, package, section
 from builder.source.pipeline import Delivery, Outcome, deliver
 from builder.source.pytorch_place import TorchOrder, in_toolchain, on_this_machine, toolchain_exists
@@ -50,7 +50,7 @@ def build_torch(
             size = int(section(TORCH)["clone_gigabytes"].text()) * 10**9
             require_space(bench.store.folder("sources"), size, "PyTorch's source", MOVE_THE_STORE)
         store = store_for(origin, bench)
-        tree = obtain(origin, "", "3", _over_ssh(store) if order.ssh else store, bench.reporter)
+        tree = obtain(origin, "", _over_ssh(store) if order.ssh else store, bench.reporter)
         version = version or _version_in(tree, order.ref)
         _check_switches(order, version)
     assert version
@@ -80,7 +80,7 @@ def build_torch(
     return deliver(job, place, delivery, bench, lambda: _require_room(job, place, order, bench))
 
 
-def _origin(order: TorchOrder) -> Origin:
+def _origin(order: TorchOrder) -> Checkout:
     source, ref = order.source, order.ref
     if source is None:
         if not ref:

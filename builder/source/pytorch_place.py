@@ -13,7 +13,7 @@ from builder.source.extension import Destination
 from builder.source.job import Place
 from builder.source.local import require_writable
 from builder.source.options import BuildOptions
-from builder.source.origin import Origin
+from builder.source.origin import Checkout
 from builder.source.pipeline import Delivery
 from builder.source.places import OwnPython, open_toolchain, probe_own
 from builder.source.pytorch_stack import Accepted
@@ -25,7 +25,7 @@ DEFAULT_WHEEL_DIR = Path("wheels")
 
 @dataclass(frozen=True)
 class TorchOrder:
-    source: Origin | None
+    source: Checkout | None
     ref: str
     asked: Request  # CUDA, GCC and Python, where the user names them
     options: BuildOptions

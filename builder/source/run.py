@@ -124,7 +124,7 @@ def _older_setuptools(place: OwnPython, torch: str) -> list[str]:
         place.python, place.glibc, bench, nearest_release(bench.matrix, torch)
     )
     folders = []
-    for wheel in dependencies.for_build(["setuptools"]):
+    for wheel in dependencies.for_build(["setuptools"]).files:
         folder = bench.store.folder("views") / wheel.stem
         with exclusive(folder.with_name(f"{folder.name}.lock")):
             if not folder.exists():

@@ -14,7 +14,7 @@ from builder.errors import EnvbuildError, InputError
 from builder.lock.trees import commit_tree
 from builder.progress import Reporter
 from builder.secrets import redact, without_login
-from builder.source.origin import BUILD_FILES, Archive, Folder, Origin, Release, Repository
+from builder.source.origin import BUILD_FILES, Archive, Checkout, Folder, Repository
 from builder.store import git
 from builder.store.archives import extract
 from builder.store.artifact import Artifact, hash_file
@@ -53,9 +53,7 @@ class Tree:
         return self.root / self.subdirectory
 
 
-def obtain(
-    origin: Origin, subdirectory: str, python: str, store: Store, reporter: Reporter
-) -> Tree:
+def obtain(origin: Checkout, subdirectory: str, store: Store, reporter: Reporter) -> Tree:
     """Download it if need be. A user's folder is only read."""
     if isinstance(origin, Folder):
         tree = _folder(origin.path / subdirectory, reporter)
@@ -63,8 +61,8 @@ def obtain(
         tree = _repository(origin, store, reporter)
         tree = replace(tree, subdirectory=subdirectory or origin.subdirectory)
     else:
-        tree = _archive(origin, python, store, reporter)
-        tree = replace(tree, subdirectory=subdirectory or subdirectory_of(origin))
+        tree = unpack(origin.path or store.path(download(origin, store, reporter)), store)
+        tree = replace(tree, subdirectory=subdirectory or origin.subdirectory)
     if not _is_project(tree.project):
         inside = [name.rpartition("/")[0] for name in tree.files if name.endswith("/setup.py")]
         raise InputError(
@@ -215,20 +213,6 @@ def _repository(origin: Repository, store: Store, reporter: Reporter) -> Tree:
     root = commit_tree(origin.url, commit, store, reporter, origin.without)
     label = f"{redact(without_login(origin.url))} at {commit[:12]}"
     return Tree(root, tuple(sorted(_walked(root))), commit, label, "", version_in(origin.ref))
-
-
-def _archive(origin: Archive | Release, python: str, store: Store, reporter: Reporter) -> Tree:
-    from builder.source.sdist import find_sdist
-
-    if isinstance(origin, Release):
-        path = store.path(find_sdist(origin.requirement, python, store, reporter))
-    else:
-        path = origin.path or store.path(download(origin, store, reporter))
-    return unpack(path, store)
-
-
-def subdirectory_of(origin: Archive | Release) -> str:
-    return origin.subdirectory if isinstance(origin, Archive) else ""
 
 
 def download(archive: Archive, store: Store, reporter: Reporter) -> Artifact:

@@ -2,6 +2,7 @@
 
 import lzma
 import os
+import re
 import shutil
 import stat
 import tarfile
@@ -34,16 +35,23 @@ class _Unsafe(Exception):
     pass
 
 
-def extract(archive: Path, destination: Path, *, strip_top: bool = False) -> None:
+def extract(
+    archive: Path,
+    destination: Path,
+    *,
+    strip_top: bool = False,
+    only: re.Pattern[str] | None = None,
+) -> None:
     """Unpack into `destination`, which must be absent or empty, and stays so on any error.
 
     With `strip_top`, an archive that holds one folder and nothing else gives that folder's content.
+    With `only`, just the plain files whose names match it are unpacked.
     """
     destination.parent.mkdir(parents=True, exist_ok=True)
     draft = destination.with_name(f".unpacking-{os.urandom(4).hex()}")
     draft.mkdir()
     try:
-        links = _unpack(archive, draft)
+        links = _unpack(archive, draft, only)
         root, entries = draft, list(draft.iterdir())
         if strip_top and len(entries) == 1 and entries[0].is_dir() and not links.count(entries[0]):
             root = entries[0]
@@ -66,11 +74,13 @@ def extract(archive: Path, destination: Path, *, strip_top: bool = False) -> Non
         shutil.rmtree(draft, ignore_errors=True)
 
 
-def _unpack(archive: Path, root: Path) -> list[Path]:
+def _unpack(archive: Path, root: Path, only: re.Pattern[str] | None) -> list[Path]:
     with archive.open("rb") as stream:
         members = _zip_members if stream.read(2) == b"PK" else _tar_members
     links = []
     for member in members(archive):
+        if only and not (member.kind == "file" and only.fullmatch(member.name.removeprefix("./"))):
+            continue
         path = _place(root, member.name)
         try:
             _write(member, path, root)

@@ -100,6 +100,8 @@ def _runfile_folders() -> list[str]:
         *components.names("nvcc", "nvidia"),
         *components.names("nvcc", "nvidia_optional"),
         *(library["nvidia"] for library in components.records("libraries")),
+        "--full",
+        *components.names("full_toolkit", "nvidia"),
     ]
 
 

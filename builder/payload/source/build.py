@@ -20,7 +20,7 @@ from .cmake import cmake_variables, toolkit_variables
 from .cuda_home import library_folders
 from .mend import mend_wheel
 from .runtime import Runtime, probe_runtime
-from .shell import Failure, install_wheels, output, python, run, tell
+from .shell import Failure, install_wheels, output, packages_in, python, run, tell
 from .sync import all_files, sync
 from .view import (
     builds_specific_targets,
@@ -125,7 +125,7 @@ def _environment(build: Build, runtime: Runtime) -> dict[str, str]:
 
 def _install_tools(build: Build, tools: Path) -> bool:
     """The build's own packages. Those of an interrupted build are kept, with their dates."""
-    wheels = sorted(build.requirements.glob("*.whl")) if build.requirements else []
+    wheels = packages_in(build.requirements)
     record, names = tools / "installed.txt", " ".join(wheel.name for wheel in wheels)
     if not record.exists() or record.read_text() != names:
         shutil.rmtree(tools, ignore_errors=True)

@@ -19,6 +19,7 @@ from .shell import (
     install_wheels,
     interpreter,
     is_inside,
+    packages_in,
     run,
     tell,
 )
@@ -39,7 +40,7 @@ def install_proven(install: Install) -> None:
     built = sorted(install.wheels.glob("*.whl"))
     if not built:
         raise Failure(f"there is no wheel in {install.wheels}.", "Run the build first.")
-    wheels = built + (sorted(install.requirements.glob("*.whl")) if install.requirements else [])
+    wheels = built + packages_in(install.requirements)
     torch = torch_folder()
     beside_torch = torch.parent if torch else None
     with tempfile.TemporaryDirectory(prefix="envbuild-") as scratch:

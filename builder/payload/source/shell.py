@@ -76,6 +76,11 @@ def environment_roots() -> list[Path]:
     return [Path(root).resolve() for root in (sys.prefix, os.getenv("ENVBUILD_ROOT")) if root]
 
 
+def packages_in(folder: Path | None) -> list[Path]:
+    """The wheels and sdists in a folder of requirements."""
+    return sorted(filter(Path.is_file, folder.iterdir())) if folder else []
+
+
 def install_wheels(wheels: Sequence[Path], uv: str | None, *options: str | Path) -> None:
     """Install exactly these files, whatever the user's pip and uv are set up to do."""
     env = {k: v for k, v in os.environ.items() if not k.startswith(("PIP_", "UV_"))}
@@ -87,4 +92,7 @@ def install_wheels(wheels: Sequence[Path], uv: str | None, *options: str | Path)
     else:
         command = [sys.executable, "-m", "pip", "install", "--force-reinstall", "--no-compile"]
         env["PIP_CONFIG_FILE"] = os.devnull
+    # An sdist is built with the wheels beside it, or in builders/.
+    for folder in {file.parent for file in wheels if file.suffix != ".whl"}:
+        command += [f"--find-links={each}" for each in (folder, *folder.glob("builders"))]
     run([*command, "--no-index", "--no-deps", *options, *wheels], env)

@@ -79,8 +79,10 @@ def test_changing_torch_keeps_gcc_and_the_sysroot(matrix):
         ("cuda=11.6 gcc=10.5.0", "a build gets 10.4.0"),
         ("cuda=12.4 python=3.10.12", "newest 3.10"),
         ("cuda=12.2", "torch is built for CUDA 12.1 and nvcc is 12.2"),
-        ("cuda=11.6 gpu=4090", "built for 8.6, which runs on it"),
-        ("cuda=11.8 torch=1.13.1 gpu=4090", "torch 1.13.1 is older than"),
+        ("cuda=11.6 torch=none gpu=4090", "built for 8.6, which runs on it"),
+        ("cuda=11.6 gpu=4090", "torch.fft in cuFFT"),
+        ("cuda=11.8 torch=1.13.1 gpu=4090", "TorchScript can fail in NVRTC"),
+        ("cuda=11.0 gpu=3090", "TorchScript can fail in NVRTC"),
         ("cuda=12.6 driver=550.142", "cannot compile that toolkit's PTX"),
         ("gpu=P40", "No other ncu fits"),
         ("gpu=5090 driver=535", "may not see that GPU"),
@@ -163,3 +165,9 @@ def test_pins(matrix, asked, pins):
 )
 def test_a_conflict_names_the_nearest_miss(matrix, asked, message):
     assert message in resolve(request(asked), matrix).problems[-1].message
+
+
+def test_a_free_choice_avoids_a_torch_whose_libraries_fail_on_the_gpu(matrix):
+    assert resolve(request("torch=2.0.1 gpu=A100"), matrix).stack.torch_cuda == "11.7"
+    for_ada = resolve(request("torch=2.0.1 gpu=4090"), matrix)
+    assert (for_ada.stack.torch_cuda, for_ada.warnings) == ("11.8", ())

@@ -99,7 +99,7 @@ def test_the_key_changes_with_all_that_affects_the_wheel_and_nothing_else(
     def key(interpreter=env, gpus=("8.0",), jobs=None, **options):
         bench = Workbench(store, matrix, SILENT, Invocation("ext"), gpus, jobs)
         place = open_python(str(interpreter), bench)
-        tree = obtain(Folder(source), "", "3.11", store, SILENT)
+        tree = obtain(Folder(source), "", store, SILENT)
         job = make_job("scale", tree, BuildOptions(**options))
         return json.dumps(wheel_key(job, place, Dependencies(place.python, "2.28", bench, "2.6.0")))
 

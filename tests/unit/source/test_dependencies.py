@@ -41,13 +41,13 @@ def dependencies(cli, tmp_path, monkeypatch):
 
 
 def test_a_system_package_with_an_odd_version_does_not_stop_the_solve(dependencies):
-    (found,) = dependencies({"distro-info": "0.23ubuntu1"}).for_build(["helper"])
+    (found,) = dependencies({"distro-info": "0.23ubuntu1"}).for_build(["helper"]).files
     assert found.name == "helper-1.0-py3-none-any.whl"
 
 
 def test_a_requirement_that_only_old_tools_read_is_a_warning(dependencies, tmp_path):
     solver = dependencies({})
-    (found,) = solver.for_import(wheel(tmp_path, "ops", "numpy (>=1.19.*)", "helper"))
+    (found,) = solver.for_import(wheel(tmp_path, "ops", "numpy (>=1.19.*)", "helper"), {}).files
     assert found.name == "helper-1.0-py3-none-any.whl"
     assert "numpy (>=1.19.*)" in solver.bench.reporter.warn.call_args.args[0]
 

@@ -26,7 +26,7 @@ def lock(cli, tmp_path):
         project = load_project(tmp_path / "envbuild.yaml")
         wishes = wishes_for(project, Store(load_settings()), SILENT)
         stack = require_stack(project.request, load_matrix())
-        builds = wishes.lock_builds(stack, previous)
+        builds = wishes.lock_builds(stack, previous, lambda *_: None)
         return Lock(wishes.inputs(), stack, Base("base"), {}, builds.sources), builds
 
     return make

@@ -1,15 +1,12 @@
 """Reading what the user names as a source, and what that source needs."""
 
-import io
 import shutil
-import tarfile
 from contextlib import suppress
 from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from packaging.requirements import Requirement
 
 from builder import yamlfile
 from builder.errors import EnvbuildError, InputError
@@ -20,12 +17,11 @@ from builder.source.needs import needs, project_name
 from builder.source.options import BuildOptions, parse_extension
 from builder.source.origin import Archive, Folder, Release, Repository, parse_origin
 from builder.source.packages import package, section
-from builder.source.sdist import Listed, choose, find_sdist, parse_page
 from builder.source.tree import copy_files, list_files, obtain
 from builder.store.artifact import hash_file
+from builder.store.listing import parse_page
 from builder.store.settings import load_settings
 from builder.store.store import Store
-from tests.support.mirror import Mirror
 from tests.support.repositories import commit
 
 URL = "https://example.org/team/ops"
@@ -146,13 +142,11 @@ def test_a_project_that_reaches_above_its_folder_brings_its_repository(cli, tmp_
     files = {"include/a.h": "", "up/setup.py": "include = '../include'", "alone/setup.py": ""}
     commit(tmp_path / "repo", files)
     store = Store(load_settings())
-    up, alone = (
-        obtain(Folder(tmp_path / "repo" / n), "", "3", store, SILENT) for n in ("up", "alone")
-    )
+    up, alone = (obtain(Folder(tmp_path / "repo" / n), "", store, SILENT) for n in ("up", "alone"))
     assert up.subdirectory == "up" and "include/a.h" in up.files
     assert alone.files == ("setup.py",)
     with pytest.raises(InputError) as raised:
-        obtain(Folder(tmp_path / "repo"), "", "3", store, SILENT)
+        obtain(Folder(tmp_path / "repo"), "", store, SILENT)
     assert raised.value.hint.endswith("up, alone")
 
 
@@ -164,7 +158,7 @@ def test_the_digest_sees_sources_behind_a_link_and_not_data(cli, tmp_path):
 
     def digest(changes):
         write(shared, changes)
-        return obtain(Folder(folder), "", "3", Store(load_settings()), SILENT).digest
+        return obtain(Folder(folder), "", Store(load_settings()), SILENT).digest
 
     assert digest({}) == digest({"weights.pt": "b"}) != digest({"deep/a.cu": "b"})
 
@@ -180,38 +174,13 @@ def test_a_copy_for_a_container_holds_the_sources_behind_links_that_lead_out(tmp
     assert not (copy / "common/data.npy").exists()
 
 
-def test_the_newest_usable_sdist_is_chosen():
-    listed = [
-        *(Listed(f"my_ops-{version}.tar.gz") for version in ("1.9", "1.10", "2.0rc1")),
-        Listed("my_ops-1.11.tar.gz", yanked=True),
-        Listed("my_ops-1.12.tar.gz", requires_python=">=3.12"),
-        Listed("my_ops-1.13-py3-none-any.whl"),
-        Listed("other-3.0.tar.gz"),
-    ]
-    for wanted, version in (("My.Ops", "1.10"), ("my-ops<1.10", "1.9"), ("my-ops==1.11", "1.11")):
-        assert choose(Requirement(wanted), "3.11.7", listed).filename == f"my_ops-{version}.tar.gz"
-
-
-def test_an_sdist_is_fetched_from_the_index(cli, tmp_path, monkeypatch):
-    data = io.BytesIO()
-    with tarfile.open(fileobj=data, mode="w:gz") as archive:
-        archive.addfile(tarfile.TarInfo("ops-1.0/setup.py"))
-    with Mirror(tmp_path / "index") as mirror:
-        mirror.put("ops/ops-1.0.tar.gz", data.getvalue())
-        monkeypatch.setenv("ENVBUILD_MIRROR_PYPI", mirror.url)
-        store = Store(load_settings())
-        assert obtain(Release("ops"), "", "3.11", store, SILENT).files == ("setup.py",)
-        with pytest.raises(EnvbuildError, match=r"The newest that it has are 1\.0"):
-            find_sdist("ops>1", "3.11", store)
-
-
 def test_an_archives_url_names_its_folder_and_its_hash(cli, tmp_path):
     write(tmp_path / "ops", {"setup.py": "", "csrc/setup.py": ""})
     archive = Path(shutil.make_archive(tmp_path / "ops-1.0", "gztar", tmp_path, "ops"))
 
     def obtained(sha256):
         origin = parse_origin(f"{archive.as_uri()}#sha256={sha256}&subdirectory=csrc", tmp_path)
-        return obtain(origin, "", "3.11", Store(load_settings()), SILENT)
+        return obtain(origin, "", Store(load_settings()), SILENT)
 
     assert obtained(hash_file(archive)).subdirectory == "csrc"
     with pytest.raises(EnvbuildError, match="not the one in its URL"):

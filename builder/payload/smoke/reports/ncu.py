@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from .timing import csv_rows, number
 
-SUFFIXES = (".ncu-rep", ".nsight-cuprof-report")
+SUFFIXES = (".ncu-rep", ".ncu-repz", ".nsight-cuprof-report")
 DURATION = "gpu__time_duration.sum"
 _TO_NANOSECONDS = {"n": 1.0, "u": 1e3, "m": 1e6, "": 1e9}
 

@@ -1,0 +1,59 @@
+"""Solving as pip does, so that a newer sdist beats an older wheel."""
+
+from collections.abc import Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import replace
+
+from packaging.utils import InvalidWheelFilename, parse_wheel_filename
+from packaging.version import Version
+
+from builder.errors import EnvbuildError
+from builder.lock.distributions import tag_ranks
+from builder.lock.uv import EVERY_PACKAGE, NoSolutionError, Pin, Solver
+from builder.progress import Reporter
+from builder.store.listing import list_files
+
+
+def solve_with_sdists(
+    solver: Solver,
+    requirements: Sequence[str],
+    preferred: Sequence[str],
+    wheels_only: Collection[str],
+    reporter: Reporter,
+) -> dict[str, Pin]:
+    """Unlike pip, this passes over a release whose wheels are all for other systems.
+
+    Such a package is one like SciPy, whose sdist takes an hour and compilers that are not here.
+    """
+    try:
+        with_wheels = solver.solve(requirements, preferred, EVERY_PACKAGE)
+    except NoSolutionError:
+        return solver.solve(requirements, preferred, wheels_only)
+    free = {
+        name: Version(pin.line.partition("==")[2])
+        for name, pin in with_wheels.items()
+        if pin.line.startswith(f"{name}==") and pin.line not in preferred
+        if name not in wheels_only
+    }
+    with ThreadPoolExecutor(8) as pool:
+        found = pool.map(lambda name: _for_other_systems(name, free[name], solver), free)
+        passed_over = [line for lines in found for line in lines]
+    try:
+        solver = replace(solver, constraints=[*solver.constraints, *passed_over])
+        return solver.solve(requirements, preferred, wheels_only)
+    except EnvbuildError as error:
+        reporter.warn(f"only releases with wheels are used, which may be old: {error.message}")
+        return with_wheels
+
+
+def _for_other_systems(name: str, chosen: Version, solver: Solver) -> list[str]:
+    """Constraints against the later releases that have wheels, and none for this target."""
+    ranks = tag_ranks(solver.python, solver.glibc)
+    fits: dict[Version, bool] = {}
+    for file in list_files(name, solver.store)[0]:
+        with suppress(InvalidWheelFilename):
+            project, version, _, tags = parse_wheel_filename(file.filename)
+            if project == name and version > chosen:
+                fits[version] = fits.get(version, False) or any(tag in ranks for tag in tags)
+    return [f"{name}!={version}" for version in fits if not fits[version]]
