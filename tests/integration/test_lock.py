@@ -58,6 +58,7 @@ def test_cuda_11_6_locks_nvidias_files_and_renders_the_golden_dockerfile(
             real["size"],
         )
     assert {"cudnn", "nccl"} <= {name.split("-")[0] for name in names(layers["cuda-libraries"])}
+    assert any(name.startswith("cudnn-8.3.") for name in names(layers["cuda-libraries"]))
     assert any(re.match(r"numpy-1\.", name) for name in names(layers["torch"]))
     assert "://" not in (tmp_path / "envbuild.lock").read_text()
 
@@ -76,6 +77,26 @@ def test_a_pytorch_mirror_may_be_a_plain_folder_of_wheels(envbuild, tmp_path):
         envbuild("lock", *REFERENCE_STACK, "--torch", "2.4.1", cwd=tmp_path, env=env, check=True)
 
     assert [file["origin"] for file in layers_of(tmp_path)["torch"]] == ["pytorch"] * 2
+
+
+def test_torchaudio_comes_from_pypi_where_pytorchs_index_has_none(envbuild, tmp_path):
+    (tmp_path / "envbuild.yaml").write_text("cuda: 13.2\ntorch: 2.14.1\ntorchaudio: true\n")
+    with Mirror(tmp_path / "mirror") as mirror:
+        for name, version in (("torch", "2.14.1+cu132"), ("torchvision", "0.29.1+cu132")):
+            add_to_index(mirror.root / "cu132", fixture_wheel(mirror.root / "cu132", name, version))
+        envbuild("lock", cwd=tmp_path, env={"ENVBUILD_MIRROR_PYTORCH": mirror.url}, check=True)
+
+    (audio,) = (file for file in layers_of(tmp_path)["torch"] if "torchaudio" in file["name"])
+    assert audio["origin"] == "pypi" and audio["name"].startswith("torchaudio-2.11.1-")
+
+
+def test_a_package_is_not_held_back_by_a_requirement_that_has_no_wheel(envbuild, tmp_path):
+    (tmp_path / "envbuild.yaml").write_text("cuda: 12.4\ntorch: none\npip: [hydra-core<1.4]\n")
+    envbuild("lock", cwd=tmp_path, check=True)
+
+    lock = json.loads((tmp_path / "envbuild.lock").read_text())
+    assert any(name.startswith("hydra_core-1.3.") for name in names(lock["layers"]["pip"]))
+    assert [source["name"] for source in lock["sources"]] == ["antlr4-python3-runtime"]
 
 
 def test_a_profiler_with_no_wheel_for_this_python_is_left_out_with_a_warning(envbuild, tmp_path):

@@ -12,6 +12,9 @@ from pathlib import Path
 
 import pytest
 
+from builder.lock.file import read_lock
+from builder.targets.plan import proof
+from builder.targets.steps import write_texts
 from tests.conftest import REPOSITORY
 from tests.support.engine import require, run
 from tests.support.mirror import Mirror
@@ -123,6 +126,22 @@ def test_a_second_install_needs_no_store_and_no_network(small, envbuild, tmp_pat
     assert json.loads(done.stdout)["changed"] is False
     assert (small / "prefix/current").resolve() == build
     assert works(small / "prefix")
+
+
+def test_the_proof_fails_without_a_header_that_torch_includes(prefix, tmp_path):
+    step = proof(read_lock(prefix / "current/share/envbuild/envbuild.lock").stack)
+    write_texts(step.inputs(), tmp_path)
+    command = ["bash", tmp_path / "recipes/prove.sh", *step.commands[0][1:]]
+    env = {"PATH": os.environ["PATH"], "ENVBUILD_ROOT": str((prefix / "current").resolve())}
+    for header in ("thrust", "cusolverDn.h"):
+        path = prefix / "current/cuda/include" / header
+        path.rename(hidden := path.with_name("hidden"))
+        try:
+            done = subprocess.run(command, env=env, capture_output=True, text=True)
+        finally:
+            hidden.rename(path)
+        assert done.returncode == 1 and header in done.stderr
+        assert "lacks a CUDA header" in done.stderr
 
 
 def test_a_failed_install_leaves_the_prefix_working(small, envbuild):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import signal
 import subprocess
@@ -68,7 +69,10 @@ def test_an_extension_is_built_once_and_stands_alone(
     (source / "unique.txt").write_text(str(time.time()))
     first = build("ext", source, check=True).outcome
     assert not first["from_cache"] and first["choices"]["cuda"].startswith("12.4")
-    assert first["checks"] == [{"name": "load scale_cuda", "status": "passed", "detail": ""}]
+    assert first["checks"] == [
+        {"name": f"{check} scale_cuda", "status": "passed", "detail": ""}
+        for check in ("load", "audit")
+    ]
     assert in_fresh_shell(venv, USE_SCALE) == "cusolver 11 abi 0"
     run_paths = inspect("patchelf", "--print-rpath", module(venv, "scale_cuda")).strip()
     assert all(entry.startswith("$ORIGIN/") for entry in run_paths.split(":"))
@@ -105,6 +109,50 @@ def test_a_failed_build_or_proof_changes_nothing(build, venv, tmp_path, added, c
     assert done.returncode == 1 and "Full log:" in done.stderr
     assert cause in done.stderr + Path(done.stderr.split()[-1]).read_text()
     assert listing(venv) == before
+
+
+def gencode(*numbers):
+    return [f"-gencode=arch=compute_{number},code=sm_{number}" for number in numbers]
+
+
+def test_hard_coded_architectures_and_an_old_standard(build, venv, inspect, tmp_path):
+    source = make_extension(tmp_path / "scale", nvcc=[*gencode(75, 80, 87, 90), "-std=c++14"])
+    with (source / "scale.cu").open("a") as file:
+        file.write('static_assert(__cplusplus >= 201703L, "torch 2.6 demands C++17");')
+    build("ext", source, gpu="RTX 4090", check=True)
+    assert re.findall(r"sm_\w+", inspect("cuobjdump", "-lelf", module(venv, "scale_cuda"))) == [
+        "sm_80"
+    ]
+
+
+def test_a_module_with_no_code_for_the_gpu_is_not_installed(build, venv, tmp_path):
+    before = listing(venv)
+    done = build("ext", make_extension(tmp_path / "scale", nvcc=gencode(90)), gpu="A100")
+    assert done.returncode == 1 and "no code that runs on sm_80; it has sm_90" in done.stderr
+    assert listing(venv) == before
+
+
+def test_a_module_that_needs_the_driver_is_loaded_against_the_stub(build, tmp_path):
+    source = make_extension(tmp_path / "scale", libraries=["cuda"])
+    with (source / "scale.cu").open("a") as file:
+        file.write("#include <cuda.h>\nint start() { return cuInit(0); }\n")
+    checks = build("ext", source, "--no-install", check=True).outcome["checks"]
+    assert {check["status"] for check in checks} == {"passed"}
+    with (source / "scale.cu").open("a") as file:
+        file.write("int missing(); int use() { return missing(); }")
+    done = build("ext", source)
+    assert done.returncode == 1
+    assert re.search(r"load scale_cuda: .*undefined symbol: _Z7missingv", done.stderr)
+
+
+def test_xformers_gets_its_target_and_a_requirement_without_a_wheel_is_built(
+    build, prefix, workspace, inspect, tmp_path
+):
+    env = venv_like(workspace / "source-sdist", prefix)
+    source = make_extension(tmp_path / "scale", project="xformers", requires=["docopt"])
+    build("ext", source, into=env, gpu="H100", check=True)
+    assert "sm_90a" in inspect("cuobjdump", "--list-elf", module(env, "scale_cuda"))
+    assert in_fresh_shell(env, "import docopt; print(docopt.__version__)") == "0.6.2"
 
 
 def test_a_compiler_that_is_killed_is_named(build, tmp_path):

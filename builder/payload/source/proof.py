@@ -196,9 +196,9 @@ def checks(proof: Proof, loader: Loader) -> dict[str, Callable[[], object]]:
         # Its other libraries load only in torch's own order, which the import tries.
         imports, modules = ["torch"], {name: modules[name] for name in modules if name in _OF_TORCH}
     for module, path in modules.items():
-        found[f"audit {module}"] = functools.partial(audit, module, modules, loader, proof.gpu)
         if kind != "torch":
             found[f"load {module}"] = functools.partial(load_binary, path, module, loader)
+        found[f"audit {module}"] = functools.partial(audit, module, modules, loader, proof.gpu)
     for name in imports:
         found[f"import {name}"] = functools.partial(
             import_package, name, [*modules.values()], loader

@@ -17,6 +17,7 @@ from builder.errors import EnvbuildError, InputError
 from builder.smoke.permissions import granted, require_permission
 from builder.smoke.place import HOOKS, Needs
 from builder.smoke.profile import flags
+from builder.smoke.profile.folder import ReportFolder
 from builder.smoke.profile.options import ProfileOptions, parse_ranks
 from builder.smoke.profile.plan import starts_ranks
 from builder.smoke.survey import Survey, parse_survey
@@ -303,3 +304,11 @@ def test_ncu_is_refused_without_a_gpu():
 def test_a_container_gets_only_what_the_tool_needs(tool, facts, capabilities, as_root):
     needs = granted(Needs(), tool, survey(facts))
     assert (needs.capabilities, needs.as_root) == (capabilities, as_root)
+
+
+@pytest.mark.parametrize("suffix", [".nsight-cuprof-report", ".ncu-rep", ".ncu-repz"])
+def test_the_report_of_every_ncu_is_found(tmp_path, suffix):
+    for name in (f"report{suffix}", "report.txt"):
+        (tmp_path / name).touch()
+    (found,) = ReportFolder(tmp_path, "ncu", None).reports()
+    assert found.path.suffix == suffix

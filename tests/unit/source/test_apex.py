@@ -5,6 +5,7 @@ import pytest
 
 from builder.errors import InputError
 from builder.payload.source import apex_flags
+from builder.payload.source.backend import missing_modules
 from builder.payload.source.shell import Failure
 from builder.source.arguments import recipe_arguments
 from builder.source.options import BuildOptions
@@ -120,3 +121,45 @@ def test_pypis_apex_is_spotted(cli, python_with):
     assert "login toolkit for Pyramid" in cli("apex", "--interpreter", env, "--dry-run").stderr
     result = cli("ext", "apex")
     assert result.returncode == 2 and "envbuild apex" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("flags", "needed"),
+    [
+        ([], None),
+        (["--contrib", "xentropy"], None),
+        (["--contrib", "cudnn_gbn"], "cudnn-frontend"),
+        (["--only", "fast_bottleneck"], "cudnn-frontend"),
+        (["--contrib", "fast_multihead_attn"], "cutlass"),
+        (["--env", "APEX_FAST_MULTIHEAD_ATTN=1"], "cutlass"),
+    ],
+)
+def test_a_submodule_is_fetched_only_for_what_needs_it(cli, python_with, tmp_path, flags, needed):
+    paths = ("apex/contrib/csrc/cudnn-frontend", "apex/contrib/csrc/multihead_attn/cutlass")
+    absent = {path: (f"../{path.rpartition('/')[2]}", "1" * 40) for path in paths}
+    head = commit(tmp_path / "apex", {"setup.py": ""}, absent)
+    env, url = python_with("2.6.0+cu124", "12.4"), f"git+file://{tmp_path}/apex@{head}"
+    result = cli("apex", "--interpreter", env, "--source", url, "--dry-run", *flags)
+    assert result.returncode == bool(needed)
+    assert f"cannot fetch file://{tmp_path}/{needed}" in result.stderr or not needed
+
+
+@pytest.mark.parametrize("name", ["nccl_allocator", "_apex_nccl_allocator"])
+def test_either_name_of_the_nccl_allocator_will_do(name):
+    options = {"only": ("amp_C",), "contrib": ("nccl_allocator",)}
+    assert name in values("only", **options)
+    assert missing_modules(values("expect", **options), ["amp_C", name]) == []
+    assert missing_modules(values("expect", **options), ["amp_C"]) == ["_apex_nccl_allocator"]
+
+
+@pytest.mark.parametrize("typed", ["apex.parallel", "SyncBatchNorm", "apex.fp16_utils"])
+def test_only_refuses_a_part_that_this_commit_lacks(tmp_path, typed):
+    parts = values("part", only=(typed, "apex.optimizers.FusedAdam"))
+    commit(tmp_path / "a", {"apex/optimizers/adam.py": "class FusedAdam: pass"})
+    with pytest.raises(Failure, match=f"has no {typed.rpartition('.')[2]}"):
+        apex_flags.check_parts(tmp_path / "a", parts)
+    commit(
+        tmp_path / "a",
+        {"apex/parallel/bn.py": "class SyncBatchNorm: 0", "apex/fp16_utils/a.py": ""},
+    )
+    apex_flags.check_parts(tmp_path / "a", parts)

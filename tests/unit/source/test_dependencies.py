@@ -9,10 +9,12 @@ from builder.machine.python import Python
 from builder.matrix.load import load_matrix
 from builder.progress import SILENT
 from builder.source.dependencies import Dependencies, build_pins
+from builder.source.packages import package
 from builder.source.workbench import Invocation, Workbench
 from builder.store.settings import load_settings
 from builder.store.store import Store
 from tests.support.mirror import Mirror
+from tests.support.sdists import Index
 
 
 def wheel(folder, name, *requirements):
@@ -55,3 +57,37 @@ def test_a_requirement_that_only_old_tools_read_is_a_warning(dependencies, tmp_p
 def test_a_build_is_held_only_to_what_it_imports():
     assert build_pins(load_matrix(), "1.13.1") == ["numpy<2", "setuptools<70"]
     assert build_pins(load_matrix(), None) == []
+
+
+@pytest.fixture
+def index(dependencies, tmp_path, monkeypatch):
+    monkeypatch.setenv("ENVBUILD_MIRROR_PYPI", (tmp_path / "own").as_uri())
+    return Index(tmp_path / "own")
+
+
+def test_an_sdist_comes_with_the_wheels_that_build_it(dependencies, index, tmp_path):
+    for name in ("setuptools", "wheel", "backend", "core"):
+        index.wheel(name, "0.1")
+    index.sdist("core", "2.0", files={"pyproject.toml": '[build-system]\nrequires = ["backend"]'})
+    needed = dependencies({}).for_import(wheel(tmp_path, "ops", "core"), {})
+    assert needed.releases == {"core": "2.0"}
+    assert [name.partition("-")[0] for name in needed.layout()] == [
+        *("core", "builders/backend", "builders/setuptools", "builders/wheel")
+    ]
+
+
+@pytest.mark.parametrize(
+    ("installed", "added"),
+    [
+        ({}, {"engine", "opencv-python-headless"}),
+        ({"opencv-python-headless": "4.0"}, {"engine"}),
+        ({"opencv-python": "4.0"}, {"engine"}),
+    ],
+)
+def test_mmcv_gets_the_opencv_that_needs_no_libgl(dependencies, index, tmp_path, installed, added):
+    index.wheel("engine", "1.0", "opencv-python>=3")
+    index.wheel("opencv_python", "4.0")
+    index.wheel("opencv_python_headless", "4.0")
+    built = wheel(tmp_path, "mmcv", "engine", "opencv-python>=3")
+    needed = dependencies(installed).for_import(built, package("mmcv").instead)
+    assert set(needed.releases) == added

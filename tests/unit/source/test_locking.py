@@ -6,6 +6,7 @@ from dataclasses import replace
 import pytest
 
 from builder.errors import InputError
+from builder.lock.file import dump_lock, parse_lock
 from builder.lock.model import Base, Lock
 from builder.lock.project import load_project
 from builder.lock.trees import source_tree
@@ -102,3 +103,19 @@ def test_a_folder_is_built_again_when_it_or_the_gpus_change(lock, tmp_path):
 def test_an_entry_that_cannot_be_locked(lock, text, cause):
     with pytest.raises(InputError, match=cause):
         lock(text)
+
+
+def test_a_lock_leaves_out_the_submodules_that_its_apex_does_not_use(lock, tmp_path):
+    absent = {"apex/contrib/csrc/cudnn-frontend": ("../absent", "1" * 40)}
+    head = commit(tmp_path / "apex", {"setup.py": ""}, absent)
+    locked, _ = lock(f"apex: {{source: 'git+file://{tmp_path}/apex@{head}'}}")
+    (source,) = parse_lock(dump_lock(replace(locked, layers={})), "lock").sources
+    assert (source_tree(source, Store(load_settings())) / "setup.py").exists()
+    assert "apex/contrib/csrc/cudnn-frontend" not in (
+        lock("apex: {contrib: cudnn_gbn}")[0].sources[0].unused_submodules
+    )
+
+
+def test_the_proof_of_a_lock_requires_the_gpus_that_the_project_names(lock, tmp_path):
+    (step,) = extension_steps(lock("apex: true\ngpu: [T4, H100]")[0], tmp_path)
+    assert step.commands[0][-2:] == ("--gpu=7.5", "--gpu=9.0")
