@@ -34,7 +34,7 @@ def prefixes(work: Path) -> Iterator[Row]:
 
     project, env = _empty_project(work, "install")
     first = _shown(_settled_run([ENVBUILD, "install", ours, *STACK], project, env))
-    size = disk_mb(ours)
+    size, with_store = disk_mb(ours), disk_mb(ours, Path(env["ENVBUILD_CACHE"]))
     again = _shown(_settled_run([ENVBUILD, "install", second, *STACK], project, env))
     unchanged = run([ENVBUILD, "install", ours, *STACK], project, env)
     pythons = (theirs / "bin/python", ours / "current/python/bin/python")
@@ -42,7 +42,8 @@ def prefixes(work: Path) -> Iterator[Row]:
     shutil.rmtree(theirs)
 
     built = first.when(_PROOF)
-    yield Row("size of the prefix", size, their_size, "MB", 0.65)
+    yield Row("disk for the prefix and the store", with_store, their_size, "MB", 0.65)
+    yield Row("the prefix once the store is deleted", size, their_size, "MB", 0.65)
     yield Row("`import torch`", our_import, their_import, "s", 1)
     yield Row("first `install`, without the proof", built, by_hand.seconds, "s", 0.4)
     yield Row("a second prefix, without the proof", again.when(_PROOF), built, "s", 0.1)
