@@ -149,6 +149,10 @@ class NoSolutionError(EnvbuildError):
     """The Python packages that were asked for cannot all be had."""
 
 
+class NoIndexError(EnvbuildError):
+    """An index could not be read."""
+
+
 def _failure(complaint: str) -> EnvbuildError:
     lines = [line.strip() for line in complaint.splitlines() if line.strip()]
     why = "\n".join(f"  {line.removeprefix('error: ')}" for line in lines[:_LINES_SHOWN])
@@ -162,7 +166,7 @@ def _failure(complaint: str) -> EnvbuildError:
             f"a Python package cannot be read without building it:\n{why}",
             "If it compiles against torch or CUDA, list it under 'extensions' in envbuild.yaml.",
         )
-    return EnvbuildError(
+    return NoIndexError(
         f"cannot read a Python index:\n{why}",
         "Check the network and the proxy, or set ENVBUILD_MIRROR_PYPI or ENVBUILD_MIRROR_PYTORCH.",
     )

@@ -144,8 +144,13 @@ class Dependencies:
         ]
         found = [distribution(each, solver) for each in solver.files(lines)] if lines else []
         for source in (each for each in found if isinstance(each, Source)):
+            if source.file is None:
+                raise EnvbuildError(
+                    f"it needs {source.name} from {source.git}.",
+                    "Install that with pip, or with `envbuild ext`, and run this command again.",
+                )
             builders = map(name_of, _builders(source, self.bench.store))
-            if source.file is None or TORCH in builders or source.name in section("packages"):
+            if TORCH in builders or source.name in section("packages"):
                 raise EnvbuildError(
                     f"it needs {source.name}, which has no wheel and must be built for this torch.",
                     f"Build that first, into the same place:  envbuild ext {source.name}",

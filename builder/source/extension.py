@@ -1,10 +1,12 @@
 """`envbuild ext` and `envbuild apex`: choose the source and the place, then build."""
 
 import os
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from builder.errors import EnvbuildError, InputError
+from builder.lock.uv import NoIndexError
 from builder.machine.python import Torch
 from builder.matrix import rules, versions
 from builder.matrix.apex import pick_apex
@@ -72,7 +74,16 @@ def build_extension(
     place, torch = open_place(where, delivery, bench)
     if is_nightly(torch):
         bench.reporter.warn(nightly_warning(place.python, torch, bench.matrix))
-    target = Target(place.python.version, torch.version, dependencies_of(place, bench).check)
+
+    def solve(requirements: Sequence[str], instead: Mapping[str, str]) -> None:
+        try:
+            dependencies_of(place, bench).check(requirements, instead)
+        except NoIndexError as error:
+            if not delivery.dry_run:
+                raise
+            bench.reporter.warn(f"its requirements were not checked: {error.message}")
+
+    target = Target(place.python.version, torch.version, solve)
     tree = _obtain(_checkout(origin, target, bench), options, bench)
     known = package(project_name(tree.project) or origin.name)
     if known.name == TORCH:

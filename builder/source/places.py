@@ -124,7 +124,7 @@ def toolchain_choices(stack: Stack, label: str) -> Choices:
 
 def toolchain_architectures(lock: Lock, torch: Torch | None, bench: Workbench) -> Architectures:
     release = nearest_release(bench.matrix, torch.version) if torch else None
-    kernels = Kernels(release, str(torch.cuda), torch.path) if torch and release else None
+    kernels = Kernels(release, torch.cuda, torch.path) if torch and torch.cuda and release else None
     own = locked_architectures(lock)
     return choose_architectures(bench, lock.stack.cuda, release, None, own, kernels)
 

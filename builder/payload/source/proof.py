@@ -19,6 +19,7 @@ from pathlib import Path
 from typing import Any, Callable, Mapping, Sequence
 
 from ..audit import architectures
+from ..audit.command import torch_folder
 from ..audit.elf import Binary
 from ..audit.loader import Loader
 from .cuda_home import library_folders
@@ -26,8 +27,7 @@ from .probe import loaded_libraries
 from .shell import tell
 
 _NEEDS_DRIVER = re.compile(
-    r"(libcuda|libnvidia-ml)\.so[.\d]*: cannot open|NVIDIA driver|active drivers|No CUDA GPUs"
-    r"|stub library|libcuda\.so cannot found"
+    r"libcuda\.so|libnvidia-ml|NVIDIA driver|active drivers|No CUDA GPUs|stub library"
 )
 _OF_TORCH = ("torch._C", "torch.lib.libtorch_cuda")
 _GPU_BUSY = re.compile(r"out of memory|busy or unavailable")
@@ -212,9 +212,10 @@ def checks(proof: Proof, loader: Loader) -> dict[str, Callable[[], object]]:
 
 def prove(proof: Proof) -> None:
     """Ends the process."""
-    torch = None if proof.kind == "torch" else Path(importlib.import_module("torch").__path__[0])
+    if proof.kind != "torch":
+        importlib.import_module("torch")
     sys.path[:0] = [str(proof.stage)] if proof.stage else []
-    loader = Loader(torch, map(Path, loaded_libraries()))
+    loader = Loader(torch_folder(), map(Path, loaded_libraries()))
     results = [check(*item) for item in checks(proof, loader).items()]
     sys.stdout.flush()
     os._exit(not all(results))  # unloading torch is slow

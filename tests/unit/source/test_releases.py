@@ -16,6 +16,7 @@ from builder.store.settings import load_settings
 from builder.store.store import Store
 from builder.targets.extensions import wishes_for
 from tests.support.libraries import with_gpu_code
+from tests.support.mirror import Mirror
 from tests.support.repositories import commit, git
 from tests.support.sdists import Index
 
@@ -172,3 +173,12 @@ def test_a_torch_that_others_built_is_judged_by_its_own_code(cli, python_with):
     )
     done = cli("run", "--interpreter", env, "--gpu", "RTX 5090", "--dry-run", "--", "true")
     assert done.returncode == 0 and "will run code built for 9.0+PTX" in done.stderr
+
+
+def test_a_dry_run_does_without_an_index(ext, tmp_path, monkeypatch):
+    with Mirror(tmp_path / "gone") as mirror:
+        monkeypatch.setenv("ENVBUILD_MIRROR_PYPI", mirror.url)
+    monkeypatch.setenv("ENVBUILD_RETRIES", "0")
+    commit(tmp_path / "ops", {"setup.py": "setup(install_requires=['einops'])"})
+    done = ext(tmp_path / "ops")
+    assert done.returncode == 0 and "requirements were not checked" in done.stderr
