@@ -72,7 +72,7 @@ def check_checkout(project: Path, amp: bool, env: Mapping[str, str]) -> None:
 def check_parts(project: Path, parts: Sequence[str]) -> None:
     """A compiled module can outlive the Python code that used it."""
     files = list((project / "apex").rglob("*.py"))
-    found = {path.stem for path in files} | {path.parent.name for path in files}
+    found = {path.relative_to(project / "apex").with_suffix("").parts[0] for path in files}
     for path in files:
         found.update(re.findall(r"^class (\w+)", path.read_text("utf-8", "replace"), re.M))
     for part in parts:

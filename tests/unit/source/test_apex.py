@@ -152,14 +152,15 @@ def test_either_name_of_the_nccl_allocator_will_do(name):
     assert missing_modules(values("expect", **options), ["amp_C"]) == ["_apex_nccl_allocator"]
 
 
-@pytest.mark.parametrize("typed", ["apex.parallel", "SyncBatchNorm", "apex.fp16_utils"])
+@pytest.mark.parametrize("typed", ["apex.parallel", "SyncBatchNorm", "apex.amp"])
 def test_only_refuses_a_part_that_this_commit_lacks(tmp_path, typed):
     parts = values("part", only=(typed, "apex.optimizers.FusedAdam"))
     commit(tmp_path / "a", {"apex/optimizers/adam.py": "class FusedAdam: pass"})
+    commit(tmp_path / "a", {"apex/transformer/amp/scaler.py": ""})
     with pytest.raises(Failure, match=f"has no {typed.rpartition('.')[2]}"):
         apex_flags.check_parts(tmp_path / "a", parts)
     commit(
         tmp_path / "a",
-        {"apex/parallel/bn.py": "class SyncBatchNorm: 0", "apex/fp16_utils/a.py": ""},
+        {"apex/parallel/bn.py": "class SyncBatchNorm: 0", "apex/amp/a.py": ""},
     )
     apex_flags.check_parts(tmp_path / "a", parts)
