@@ -6,6 +6,7 @@ DOCKER_HOST) at a build of REFERENCE_STACK, and ENVBUILD_CACHE at a store to kee
 
 import os
 import shutil
+import subprocess
 import tempfile
 from pathlib import Path
 
@@ -22,6 +23,10 @@ def workspace():
     folder = Path(tempfile.mkdtemp(prefix="envbuild-"))
     folder.chmod(0o755)
     yield folder
+    # Where a disk discards each file as it goes, one at a time takes eight minutes.
+    files = ["find", folder, "-xdev", "-type", "f", "-print0"]
+    listed = subprocess.run(files, capture_output=True).stdout
+    subprocess.run(["xargs", "-0", "-r", "-P16", "-n200", "rm", "-f"], input=listed)
     shutil.rmtree(folder, ignore_errors=True)
 
 
