@@ -604,6 +604,7 @@ torch:
     gcc_min_source: 5.4
     cmake: "<4"
     pythons_without_torchvision: 3.11
+    cudnn: 8.5.0
     releases:
       1.13.0: {torchvision: 0.14.0, torchaudio: 0.13.0}
       1.13.1: {torchvision: 0.14.1, torchaudio: 0.13.1, commit: 49444c3e546bf240bed24a101e747422d1f8a0ee}
@@ -621,12 +622,14 @@ torch:
     gcc_min: 7
     gcc_min_source: 7
     cmake: "<4"
+    cudnn: 8.5.0
+    nccl: 2.14.3
     releases:
       2.0.0: {torchvision: 0.15.1, torchaudio: 2.0.1}
       2.0.1: {torchvision: 0.15.2, torchaudio: 2.0.2, commit: e9ebda29d87ce0916ab08c06ab26fd3766a870e5}
     builds:
       11.7: {architectures: 3.7 5.0 6.0 7.0 7.5 8.0 8.6, on_pypi: true}
-      11.8: {architectures: 3.7 5.0 6.0 7.0 7.5 8.0 8.6 9.0, cudnn: 8.7.0}
+      11.8: {architectures: 3.7 5.0 6.0 7.0 7.5 8.0 8.6 9.0, cudnn: 8.7.0, nccl: 2.15.5}
     source: torch-wheel cog pytorch-builder
     recalled: gcc_min_source
   2.1:
@@ -638,12 +641,14 @@ torch:
     gcc_min: 7
     gcc_min_source: 8
     cmake: "<4"
+    cudnn: 8.9.2
+    nccl: 2.18.1
     releases:
       2.1.0: {torchvision: 0.16.0, torchaudio: 2.1.0}
       2.1.1: {torchvision: 0.16.1, torchaudio: 2.1.1}
       2.1.2: {torchvision: 0.16.2, torchaudio: 2.1.2, commit: a8e7c98cb95ff97bb30a728c6b2a1ce6bff946eb}
     builds:
-      11.8: {architectures: 3.7 5.0 6.0 7.0 7.5 8.0 8.6 9.0, cudnn: 8.7.0}
+      11.8: {architectures: 3.7 5.0 6.0 7.0 7.5 8.0 8.6 9.0, cudnn: 8.7.0, nccl: 2.15.5}
       12.1: {architectures: 5.0 6.0 7.0 7.5 8.0 8.6 9.0, on_pypi: true}
     source: torch-wheel cog pytorch-builder
     recalled: gcc_min_source
@@ -656,12 +661,14 @@ torch:
     gcc_min: 9
     gcc_min_source: 9.4
     cmake: "<4"
+    cudnn: 8.9.2
+    nccl: 2.19.3
     releases:
       2.2.0: {torchvision: 0.17.0, torchaudio: 2.2.0}
       2.2.1: {torchvision: 0.17.1, torchaudio: 2.2.1}
       2.2.2: {torchvision: 0.17.2, torchaudio: 2.2.2, commit: 39901f229520a5256505ec24782f716ee7ddc843}
     builds:
-      11.8: {architectures: 3.7 5.0 6.0 7.0 7.5 8.0 8.6 9.0}
+      11.8: {architectures: 3.7 5.0 6.0 7.0 7.5 8.0 8.6 9.0, cudnn: 8.7.0}
       12.1: {architectures: 5.0 6.0 7.0 7.5 8.0 8.6 9.0, on_pypi: true}
     source: torch-wheel cog pytorch-builder
   2.3:
@@ -673,11 +680,13 @@ torch:
     gcc_min: 9
     gcc_min_source: 9.4
     cmake: "<4"
+    cudnn: 8.9.2
+    nccl: 2.20.5
     releases:
       2.3.0: {torchvision: 0.18.0, torchaudio: 2.3.0}
       2.3.1: {torchvision: 0.18.1, torchaudio: 2.3.1, commit: d44533f9d073df13895333e70b66f81c513c1889}
     builds:
-      11.8: {architectures: 3.7 5.0 6.0 7.0 7.5 8.0 8.6 9.0}
+      11.8: {architectures: 3.7 5.0 6.0 7.0 7.5 8.0 8.6 9.0, cudnn: 8.7.0}
       12.1: {architectures: 5.0 6.0 7.0 7.5 8.0 8.6 9.0, on_pypi: true}
     source: torch-wheel cog pytorch-builder
   2.4:
@@ -689,6 +698,8 @@ torch:
     gcc_min: 9
     gcc_min_source: 9.4
     cmake: "<4"
+    cudnn: 9.1.0
+    nccl: 2.20.5
     releases:
       2.4.0: {torchvision: 0.19.0, torchaudio: 2.4.0}
       2.4.1: {torchvision: 0.19.1, torchaudio: 2.4.1, commit: 38b96d3399a695e704ed39b60dac733c3fbf20e2}
@@ -707,6 +718,8 @@ torch:
     gcc_min_source: 9.4
     cmake: "<4"
     pythons_without_torchvision: 3.13
+    cudnn: 9.1.0
+    nccl: 2.21.5
     releases:
       2.5.0: {torchvision: 0.20.0, torchaudio: 2.5.0}
       2.5.1: {torchvision: 0.20.1, torchaudio: 2.5.1, commit: a8d6afb511a69687bbb2b7e88a3cf67917e1697e}
@@ -724,6 +737,8 @@ torch:
     gcc_min: 9
     gcc_min_source: 9.4
     cmake: "<4"
+    cudnn: 9.1.0
+    nccl: 2.21.5
     releases:
       2.6.0: {torchvision: 0.21.0, torchaudio: 2.6.0, commit: 2236df1770800ffea5697b11b0bb0d910b2e59e1}
     builds:
@@ -740,14 +755,16 @@ torch:
     gcc_min: 9
     gcc_min_source: 9.4
     cmake: "<4"
+    cudnn: 9.5.1
+    nccl: 2.26.2
     releases:
       2.7.0: {torchvision: 0.22.0, torchaudio: 2.7.0}
       2.7.1: {torchvision: 0.22.1, torchaudio: 2.7.1, commit: e2d141dbde55c2a4370fac5165b0561b6af4798b}
     builds:
-      11.8: {architectures: 3.7 5.0 6.0 7.0 7.5 8.0 8.6 9.0, recalled: architectures}
+      11.8: {architectures: 3.7 5.0 6.0 7.0 7.5 8.0 8.6 9.0, recalled: architectures, cudnn: 9.1.0, nccl: 2.21.5}
       12.6: {architectures: 5.0 6.0 7.0 7.5 8.0 8.6 9.0, on_pypi: true}
-      12.8: {architectures: 7.5 8.0 8.6 9.0 10.0 12.0+PTX, recalled: architectures}
-    source: torch-wheel cog
+      12.8: {architectures: 7.5 8.0 8.6 9.0 10.0 12.0+PTX, recalled: architectures, cudnn: 9.7.1}
+    source: torch-wheel cog third-party
   2.8:
     pythons: 3.9 3.10 3.11 3.12 3.13
     python_default: 3.11
@@ -757,6 +774,8 @@ torch:
     gcc_min: 9
     gcc_min_source: 9.4
     cmake: ">=3.27"
+    cudnn: 9.10.2
+    nccl: 2.27.3
     releases:
       2.8.0: {torchvision: 0.23.0, torchaudio: 2.8.0, commit: a1cb3cc05d46d198467bebbb6e8fba50a325d4e7}
     builds:
@@ -773,14 +792,16 @@ torch:
     gcc_min: 9
     gcc_min_source: 9.4
     cmake: ">=3.27"
+    cudnn: 9.10.2
+    nccl: 2.27.5
     releases:
       2.9.0: {torchvision: 0.24.0, torchaudio: 2.9.0}
       2.9.1: {torchvision: 0.24.1, torchaudio: 2.9.1, commit: 5811a8d7da873dd699ff6687092c225caffcf1bb}
     builds:
       12.6: {architectures: 5.0 6.0 7.0 7.5 8.0 8.6 9.0, recalled: architectures}
       12.8: {architectures: 7.0 7.5 8.0 8.6 9.0 10.0 12.0, on_pypi: true}
-      13.0: {architectures: 7.5 8.0 8.6 9.0 10.0 12.0+PTX, recalled: architectures}
-    source: torch-wheel cog
+      13.0: {architectures: 7.5 8.0 8.6 9.0 10.0 12.0+PTX, recalled: architectures, cudnn: 9.13.0, nccl: 2.27.7}
+    source: torch-wheel cog third-party
   2.10:
     pythons: 3.10 3.11 3.12 3.13 3.14
     python_default: 3.11
@@ -790,14 +811,16 @@ torch:
     gcc_min: 9
     gcc_min_source: 9.4
     cmake: ">=3.27"
+    cudnn: 9.10.2
+    nccl: 2.27.5
     releases:
       2.10.0: {torchvision: 0.25.0, torchaudio: 2.10.0, commit: 449b1768410104d3ed79d3bcfe4ba1d65c7f22c0}
     builds:
       12.6: {architectures: 5.0 6.0 7.0 7.5 8.0 8.6 9.0, recalled: architectures}
       12.8: {architectures: 7.0 7.5 8.0 8.6 9.0 10.0 12.0, on_pypi: true}
       12.9: {architectures: 7.0 7.5 8.0 8.6 9.0 10.0 12.0+PTX, recalled: architectures}
-      13.0: {architectures: 7.5 8.0 8.6 9.0 10.0 12.0+PTX, recalled: architectures}
-    source: torch-wheel cog
+      13.0: {architectures: 7.5 8.0 8.6 9.0 10.0 12.0+PTX, recalled: architectures, cudnn: 9.15.1, nccl: 2.28.9}
+    source: torch-wheel cog third-party
   2.11:
     pythons: 3.10 3.11 3.12 3.13 3.14
     python_default: 3.12
@@ -807,10 +830,12 @@ torch:
     gcc_min: 9
     gcc_min_source: 9.4
     cmake: ">=3.27"
+    cudnn: 9.19.0
+    nccl: 2.28.9
     releases:
       2.11.0: {torchvision: 0.26.0, torchaudio: 2.11.0, commit: 70d99e998b4955e0049d13a98d77ae1b14db1f45}
     builds:
-      12.6: {architectures: 5.0 6.0 7.0 7.5 8.0 8.6 9.0}
+      12.6: {architectures: 5.0 6.0 7.0 7.5 8.0 8.6 9.0, cudnn: 9.10.2, recalled: cudnn}
       12.8: {architectures: 7.5 8.0 8.6 9.0 10.0 12.0}
       12.9: {architectures: 7.5 8.0 8.6 9.0 10.0 12.0+PTX, recalled: architectures}
       13.0: {architectures: 7.5 8.0 8.6 9.0 10.0 12.0, on_pypi: true}
@@ -824,11 +849,13 @@ torch:
     gcc_min: 10
     gcc_min_source: 11.3
     cmake: ">=3.27"
+    cudnn: 9.20.0
+    nccl: 2.29.7
     releases:
       2.12.0: {torchvision: 0.27.0, torchaudio: 2.11.0}
       2.12.1: {torchvision: 0.27.1, torchaudio: 2.11.0, commit: 7269437d655783a26cba32aa88195b741ff496aa}
     builds:
-      12.6: {architectures: 5.0 6.0 7.0 7.5 8.0 8.6 9.0}
+      12.6: {architectures: 5.0 6.0 7.0 7.5 8.0 8.6 9.0, cudnn: 9.10.2, nccl: 2.29.3, recalled: cudnn nccl}
       13.0: {architectures: 7.5 8.0 8.6 9.0 10.0 12.0, on_pypi: true}
       13.2: {architectures: 7.5 8.0 8.6 9.0 10.0 12.0, pypi_torchaudio: 2.11.1}
     source: torch-wheel pytorch-infra pytorch/pytorch#193651
@@ -841,10 +868,12 @@ torch:
     gcc_min: 10
     gcc_min_source: 11.3
     cmake: ">=3.27"
+    cudnn: 9.20.0
+    nccl: 2.29.7
     releases:
       2.13.0: {torchvision: 0.28.0, torchaudio: 2.11.0, commit: cf30153c4c131c8164ee7798e5022d810682e2cb}
     builds:
-      12.6: {architectures: 5.0 6.0 7.0 7.5 8.0 8.6 9.0}
+      12.6: {architectures: 5.0 6.0 7.0 7.5 8.0 8.6 9.0, cudnn: 9.10.2, nccl: 2.29.3, recalled: cudnn nccl}
       13.0: {architectures: 7.5 8.0 8.6 9.0 10.0 12.0, on_pypi: true}
       13.2: {architectures: 7.5 8.0 8.6 9.0 10.0 12.0, pypi_torchaudio: 2.11.1}
     source: torch-wheel pytorch-infra pytorch/pytorch#193651
@@ -857,11 +886,13 @@ torch:
     gcc_min: 10
     gcc_min_source: 11.3
     cmake: ">=3.27"
+    cudnn: 9.24.0
+    nccl: 2.30.7
     releases:
       2.14.0: {torchvision: 0.29.0, torchaudio: 2.11.0}
       2.14.1: {torchvision: 0.29.1, torchaudio: 2.11.0, commit: 5c4886908584029761b579af026dcfb627c84070}
     builds:
-      12.6: {architectures: 5.0 6.0 7.0 7.5 8.0 8.6 9.0}
+      12.6: {architectures: 5.0 6.0 7.0 7.5 8.0 8.6 9.0, cudnn: 9.10.2, nccl: 2.29.3, recalled: cudnn nccl}
       13.0: {architectures: 7.5 8.0 8.6 9.0 10.0 12.0, on_pypi: true}
       13.2: {architectures: 7.5 8.0 8.6 9.0 10.0 12.0, pypi_torchaudio: 2.11.1}
     source: torch-wheel pytorch-infra pytorch/pytorch#193651
@@ -874,6 +905,8 @@ torch:
     gcc_min: 10
     gcc_min_source: 11.3
     cmake: ">=3.27"
+    cudnn: 9.26.0
+    nccl: 2.30.7
     releases:
       2.15.0: {torchvision: 0.29.2, torchaudio: 2.11.1, commit: d0f2af8b66b20da4baa50644c0cd3f887a2eae2e}
     builds:
@@ -889,6 +922,8 @@ torch:
     gcc_min: 10
     gcc_min_source: 11.3
     cmake: ">=3.27"
+    cudnn: 9.28.1
+    nccl: 2.32.3
     releases:
       2.16.0: {torchvision: 0.29.2, torchaudio: 2.11.1, commit: 3136e671b6655d0fc6b0ac390914ce030fdb473c}
     builds:

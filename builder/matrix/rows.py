@@ -48,7 +48,8 @@ class TorchBuild:
     torchvision: str | None = None
     torchaudio: str | None = None
     pypi_torchaudio: str | None = None  # the release to take if PyTorch's index has none
-    cudnn: str | None = None  # the release inside its wheel
+    cudnn: str | None = None  # the release that its wheel holds or requires
+    nccl: str | None = None  # likewise
     commit: str | None = None
     recalled: tuple[str, ...] = ()
 

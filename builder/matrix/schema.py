@@ -70,6 +70,8 @@ _WHEEL: dict[str, Reader] = {
     "pythons_without_torchvision": values.words(values.MINOR),
     "cxx11_abi": Node.switch,
     "glibc_min": values.MINOR,
+    "cudnn": values.VERSION,
+    "nccl": values.VERSION,
     "recalled": values.words(values.TEXT),
 }
 _RELEASE = _Row(
@@ -80,7 +82,6 @@ _BUILD = _Row(
         **_WHEEL,
         "architectures": values.words(values.KERNELS),
         "on_pypi": Node.switch,
-        "cudnn": values.VERSION,
         "pypi_torchaudio": values.VERSION,
         "releases": values.words(values.PATCH),
         "unconfirmed": values.words(values.PATCH),

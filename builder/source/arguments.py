@@ -1,6 +1,7 @@
 """From a source's name and options to the arguments of payload/source."""
 
 from builder.errors import InputError
+from builder.payload.source.cmake import is_on
 from builder.source.options import BuildOptions
 from builder.source.packages import APEX, TORCH, lists, package, section
 
@@ -14,6 +15,7 @@ def recipe_arguments(name: str, options: BuildOptions) -> tuple[list[str], list[
     if known.name == APEX:
         only, contrib, expected = _apex_modules(options)
     env = {**known.env, **dict(options.env)}
+    shared += ["--cpu-only"] if known.name == TORCH and not is_on(env, "USE_CUDA") else []
     repeated = {
         "env": [f"{variable}={value}" for variable, value in env.items()],
         "contrib": contrib,

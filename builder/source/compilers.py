@@ -32,10 +32,15 @@ class Compilers:
     layers: frozenset[str]
     toolkit: Toolkit | None = None  # the machine's own
     gcc: GccPair | None = None
+    wheels: tuple[str, ...] = ()  # of libraries that the cache need not supply
+
+    @property
+    def has_cuda(self) -> bool:
+        return bool(self.toolkit) or "nvcc" in self.layers
 
     def from_cache(self, with_libraries: bool) -> "Compilers":
-        layers = {"gcc", "nvcc", *(["cuda-libraries"] if with_libraries else [])}
-        return Compilers(self.stack, self.layers | layers)
+        cuda = {"nvcc", *(["cuda-libraries"] if with_libraries else [])} if self.has_cuda else set()
+        return replace(self, layers=self.layers | {"gcc"} | cuda, toolkit=None, gcc=None)
 
     @property
     def are_proven(self) -> bool:
@@ -54,7 +59,7 @@ class Compilers:
         }
 
     def choices(self, bench: Workbench) -> dict[str, tuple[str, str]]:
-        is_there = (toolchain_path(self.stack, self.layers, bench.store) / "ready").exists()
+        is_there = (self.tools(bench).parent / "ready").exists()
         cache = "in envbuild's cache" if is_there else "to be installed into envbuild's cache"
         choices = {}
         if self.toolkit:
@@ -71,7 +76,7 @@ class Compilers:
             "CC": self.gcc.gcc if self.gcc else f"{root}/gcc/bin/gcc",
             "CXX": self.gcc.gxx if self.gcc else f"{root}/gcc/bin/g++",
         }
-        if self.toolkit or "nvcc" in self.layers:
+        if self.has_cuda:
             env["CUDA_HOME"] = self.cuda_home(bench)
         if "python" in self.layers:
             headers = sorted(map(str, Path(f"{root}/python/include").glob("python3*")))
@@ -83,7 +88,7 @@ class Compilers:
 
     def tools(self, bench: Workbench) -> Path:
         """The folder of ninja, ccache and the like, for a machine that lacks them."""
-        return toolchain_path(self.stack, self.layers, bench.store) / "bin"
+        return toolchain_path(self.stack, self.layers, bench.store, self.wheels) / "bin"
 
     def _install(self, bench: Workbench) -> Path | None:
         missing = [tool for tool in _TOOLS if not shutil.which(tool)]
@@ -91,7 +96,7 @@ class Compilers:
             return None
         try:
             return cached_toolchain(
-                self.stack, self.layers, bench.matrix, bench.store, bench.reporter
+                self.stack, self.layers, bench.matrix, bench.store, bench.reporter, self.wheels
             )
         except EnvbuildError as error:
             if self.layers:

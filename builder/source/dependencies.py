@@ -3,7 +3,7 @@
 import re
 import zipfile
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from email.parser import BytesHeaderParser
 from itertools import filterfalse
 from pathlib import Path
@@ -22,6 +22,7 @@ from builder.matrix import versions
 from builder.matrix.table import Matrix
 from builder.source.needs import applies, name_of
 from builder.source.packages import TORCH, section
+from builder.source.tree import Tree
 from builder.source.workbench import Workbench
 from builder.store.artifact import Artifact
 from builder.store.store import Store
@@ -36,6 +37,7 @@ _SETUPTOOLS_WITH_WHEEL = "70.1"
 class Needed:
     files: Sequence[Path] = ()  # wheels and sdists
     builders: Sequence[Path] = ()  # the wheels that those sdists are built with
+    clones: Mapping[str, Tree] = field(default_factory=dict)
 
     @property
     def releases(self) -> dict[str, str]:
@@ -44,7 +46,12 @@ class Needed:
     def layout(self) -> dict[str, Path]:
         """Each file by its place in the folder of requirements that a build reads."""
         builders = {f"builders/{file.name}": file for file in self.builders}
-        return {file.name: file for file in self.files} | builders
+        cloned = {
+            f"clones/{name}/{file}": tree.root / file
+            for name, tree in self.clones.items()
+            for file in tree.files
+        }
+        return {file.name: file for file in self.files} | builders | cloned
 
 
 @dataclass(frozen=True)
@@ -73,6 +80,13 @@ class Dependencies:
         if not imports_wheel and lacking == {"wheel"}:
             lacking = lacking if versions.older(setuptools, _SETUPTOOLS_WITH_WHEEL) else set()
         return self._fetched([line for line in wanted if name_of(line) in lacking], {})
+
+    def libraries(self, requirements: Sequence[str]) -> list[Path]:
+        """Exactly these wheels, whatever the environment has."""
+        solver = Solver(self.bench.store, self.python.version, self.glibc)
+        files = files_of([distribution(each, solver) for each in solver.files(requirements)])
+        self.bench.store.fetch(files, self.bench.reporter)
+        return list(map(self.bench.store.path, files))
 
     def for_import(self, wheel: Path, instead: Mapping[str, str]) -> Needed:
         declared = requirements_of(wheel)

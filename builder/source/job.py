@@ -12,6 +12,7 @@ from builder.source.arguments import recipe_arguments
 from builder.source.dependencies import Needed
 from builder.source.needs import needs
 from builder.source.options import BuildOptions
+from builder.source.origin import Repository
 from builder.source.packages import Package, package
 from builder.source.recipe import Transcript
 from builder.source.sizing import Architectures
@@ -34,6 +35,8 @@ class Job:
     tree: Tree
     options: BuildOptions
     build_needs: tuple[str, ...]
+    libraries: tuple[str, ...] = ()  # wheels to link to, without what they require
+    clones: tuple[Repository, ...] = ()  # for its third_party folder
 
     @property
     def arguments(self) -> tuple[list[str], list[str]]:

@@ -86,7 +86,7 @@ class Layer:
     def build(self, job: Job, needed: Needed, out: Path, log: Path) -> None:
         jobs, transcript = asked_jobs(self.bench), Transcript(self.bench.reporter)
         # The engine keeps a cache mount when a build is interrupted, so PyTorch's goes on.
-        own = digest_of([job.tree.label, job.arguments, self.identity()])[:12]
+        own = digest_of([job.tree.label, job.arguments, self.identity(), *job.libraries])[:12]
         work = f"{_CACHES}/work" if job.package.name == TORCH else "/tmp/envbuild"
         command = [
             *("env", f"CCACHE_DIR={_CACHES}/ccache", *([f"MAX_JOBS={jobs}"] if jobs else [])),

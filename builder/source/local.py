@@ -93,7 +93,7 @@ class Local:
         """Always the same for one build, since ccache and ninja remember paths."""
         place: list[object] = [self.python.executable, self.compiler_identity()]
         if job.package.name == TORCH:
-            place += [job.tree.label, job.arguments, self.identity()]
+            place += [job.tree.label, job.arguments, self.identity(), *job.libraries]
             place += [self.plain.get(name) for name in ("CUDA_HOME", "CXX")]  # CMake keeps these
         elif job.options.debug:  # the debugger will read the sources there
             place += [job.tree.digest, "debug"]
@@ -198,6 +198,6 @@ def python_identity(python: Python, access: Access) -> dict[str, object]:
 def linked(needed: Needed, bench: Workbench) -> Iterator[Path]:
     with tempfile.TemporaryDirectory(dir=bench.store.folder("tmp")) as folder:
         for name, file in needed.layout().items():
-            Path(folder, name).parent.mkdir(exist_ok=True)
+            Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
             Path(folder, name).symlink_to(file)
         yield Path(folder)

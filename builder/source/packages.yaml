@@ -54,8 +54,8 @@ packages:
     # tools/setup_helpers/cmake.py hands these to CMake.
     reads: [USE_, BUILD_, CMAKE_, BLAS, ATEN_, MKL, ONNX_, PYTORCH_BUILD_, _GLIBCXX_USE_CXX11_ABI]
     env: {BUILD_TEST: 0}
-    # Older releases have no pyproject.toml that lists these.
-    build: [numpy, PyYAML, requests, six, typing-extensions]
+    # Older releases have no pyproject.toml that lists these. project.cmake needs this CMake.
+    build: [cmake>=3.19, numpy, PyYAML, requests, six, typing-extensions]
     memory: 4
   torch-cluster: {aliases: [pytorch-cluster], runtime: [scipy]}
   torch-sparse: {aliases: [pytorch-sparse], runtime: [scipy]}
@@ -130,7 +130,47 @@ torch:
   url: https://github.com/pytorch/pytorch
   ssh: {"https://github.com/": "git@github.com:", "https://gitlab.com/": "git@gitlab.com:"}
   build_by_version:
+    "<1.11": [setuptools<59.6] # their build reads distutils.version without importing it
     "<2": [future, cffi]
+    "<2.9": [setuptools<80] # as in spack
+  # The toolkits that a release's source compiles with, where spack knows of a limit.
+  cuda_by_version: {"<1.11": "<11.5", "<2.4": "<12.4", ">=2.12": ">=12.6"}
+  # Before it, gloo does not compile with the headers of Linux 6.0.3 and later, as spack records.
+  first_with_any_kernel_headers: "2.0"
+  # NVIDIA's wheels that a build links to. matrix.yaml has each release's cuDNN and NCCL.
+  #   switches      if one is off, the library is not fetched
+  #   own           nor is it if one of these is given with --env
+  #   first_wheels  by CUDA's major version; it serves the releases that are older
+  libraries:
+    cudnn:
+      switches: [USE_CUDNN]
+      own: [CUDNN_ROOT, CUDNN_ROOT_DIR, CUDNN_INCLUDE_DIR, CUDNN_LIB_DIR, CUDNN_LIBRARY]
+      first_wheels: {11: 8.5.0, 12: 8.8.0, 13: 9.12.0}
+    nccl:
+      switches: [USE_NCCL, USE_DISTRIBUTED, USE_SYSTEM_NCCL]
+      own: [NCCL_ROOT, NCCL_ROOT_DIR, NCCL_INCLUDE_DIR, NCCL_LIB_DIR]
+      first_wheels: {11: 2.14.3, 12: 2.16.2, 13: 2.27.7}
+    cufile:
+      switches: [USE_CUFILE]
+      torch: ">=2.7"
+      by_cuda: # what PyPI's cuda-toolkit[cufile] names
+        12.6: nvidia-cufile-cu12==1.11.1.6
+        12.8: nvidia-cufile-cu12==1.13.1.3
+        12.9: nvidia-cufile-cu12==1.14.1.1
+        13.0: nvidia-cufile==1.15.1.6
+        13.2: nvidia-cufile==1.17.1.22
+        13.4: nvidia-cufile==1.19.1.55
+  # What 2.7 and later clone while they build. The first of `pins` that exists holds the tag.
+  clones:
+    eigen: {url: https://gitlab.com/libeigen/eigen, pins: [third_party/eigen_pin.txt]}
+    nccl:
+      url: https://github.com/NVIDIA/nccl
+      switches: [USE_CUDA, USE_NCCL, USE_DISTRIBUTED]
+      unless: USE_SYSTEM_NCCL # which envbuild turns on
+      pins:
+        - .ci/docker/ci_commit_pins/nccl-cu{version}.txt
+        - .ci/docker/ci_commit_pins/nccl-cu{major}.txt
+        - .ci/docker/ci_commit_pins/nccl.txt
   # PyTorch's README asks for MKL, without which torch.linalg has no LAPACK on the CPU.
   blas_by_version:
     "<2.4": [mkl-static<2023, mkl-include<2023]

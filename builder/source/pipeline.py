@@ -6,17 +6,18 @@ import re
 import shutil
 import tempfile
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 from builder.errors import InputError
 from builder.secrets import redact
+from builder.source.compilers import store_for
 from builder.source.dependencies import Dependencies
 from builder.source.job import Choices, Job, Place
 from builder.source.needs import name_of
 from builder.source.packages import TORCH
 from builder.source.recipe import Check, recipe_digest
-from builder.source.tree import read_build_files
+from builder.source.tree import checked_out, read_build_files
 from builder.source.user_torch import nearest_release
 from builder.source.workbench import Workbench
 from builder.store.locks import exclusive
@@ -67,9 +68,10 @@ def deliver(
     delivery: Delivery,
     bench: Workbench,
     before_building: Callable[[], None] = lambda: None,
+    more: Choices | None = None,
 ) -> Outcome:
     name = job.package.name
-    choices = {"source": (name, job.tree.label), **place.choices(job.package)}
+    choices = {"source": (name, job.tree.label), **place.choices(job.package), **(more or {})}
     variables = {**job.package.env, **dict(job.options.env)}
     if delivery.dry_run:
         return Outcome(name, choices, variables=variables)
@@ -121,6 +123,7 @@ def wheel_key(job: Job, place: Place, dependencies: Dependencies) -> dict[str, o
         "arguments": job.arguments[0],
         "recipe": recipe_digest(),
         "build_packages": used,
+        **({"libraries": job.libraries} if job.libraries else {}),
         **identity,
     }
 
@@ -129,8 +132,14 @@ def _build(
     job: Job, place: Place, dependencies: Dependencies, folder: Path, key: object, log: Path
 ) -> None:
     imports_wheel = bool(re.search(r"(import|from) wheel\b", read_build_files(job.tree.project)))
+    bench = dependencies.bench
+    clones = {
+        each.name: checked_out(each, store_for(each, bench), bench.reporter) for each in job.clones
+    }
     needed = dependencies.for_build(job.build_needs, imports_wheel)
-    with tempfile.TemporaryDirectory(dir=dependencies.bench.store.folder("tmp")) as scratch:
+    libraries = dependencies.libraries(job.libraries) if job.libraries else []
+    needed = replace(needed, files=[*needed.files, *libraries], clones=clones)
+    with tempfile.TemporaryDirectory(dir=bench.store.folder("tmp")) as scratch:
         draft = Path(scratch, "wheel")
         draft.mkdir()
         place.build(job, needed, draft, log)

@@ -17,6 +17,7 @@ from builder.source import compilers
 from builder.source.compilers import Compilers
 from builder.source.job import Choices
 from builder.source.local import Local
+from builder.source.packages import TORCH
 from builder.source.recipe import Transcript, recipe_command, recipe_digest
 from builder.source.sizing import Architectures, choose_architectures, locked_architectures
 from builder.source.user_torch import Kernels, nearest_release, require_cuda_torch
@@ -39,7 +40,7 @@ _OLDEST_PYTHON = "3.7"
 @dataclass(frozen=True)
 class OwnPython(Local):
     compilers: Compilers
-    tried: bool = True  # whether to compile a kernel before trusting the compilers
+    builds_torch: bool = False
 
     def compiler_choices(self) -> Choices:
         return self.compilers.choices(self.bench)
@@ -48,7 +49,7 @@ class OwnPython(Local):
         return self.compilers.identity()
 
     def compiler_variables(self) -> dict[str, str]:
-        if self.tried and not self.compilers.are_proven:
+        if not self.compilers.are_proven:
             return self.working()[1]
         return self._variables(self.compilers)
 
@@ -60,7 +61,7 @@ class OwnPython(Local):
         torch = self.python.torch
         wheels = [each for each in self.python.distributions.items() if "nvidia" in each[0]]
         parts = [self.python.executable, torch and [torch.version, torch.path], sorted(wheels)]
-        key = digest_of([*parts, chosen, recipe_digest()])[:12]
+        key = digest_of([*parts, chosen, recipe_digest(), self.builds_torch])[:12]
         return self.bench.store.settings.cache / "views" / key
 
     def working(self) -> tuple[Compilers, dict[str, str]]:
@@ -69,13 +70,14 @@ class OwnPython(Local):
         try:
             return chosen, self._try(chosen)
         except BuildError as error:
-            if not torch or not (chosen.toolkit or chosen.gcc):
+            if not (chosen.toolkit or chosen.gcc):
                 raise
             self.bench.reporter.warn(
                 f"this machine's compilers cannot build a kernel, so envbuild uses its own. "
                 f"The reason is in {error.log}"
             )
-        chosen = chosen.from_cache(with_libraries=not compilers.wheels_have_headers(torch))
+        in_wheels = not self.builds_torch and torch and compilers.wheels_have_headers(torch)
+        chosen = chosen.from_cache(with_libraries=not in_wheels)
         return chosen, self._try(chosen)
 
     def search_path(self, chosen: Compilers) -> str:
@@ -92,9 +94,12 @@ class OwnPython(Local):
         with exclusive(view.with_suffix(".lock")):
             if not (view / "ready").exists():
                 cache, transcript = store.settings.cache, Transcript(self.bench.reporter)
+                words: list[object] = ["view", view, "--borrowed", cache]
+                words += ["--kind", TORCH] if self.builds_torch else []
+                words += [] if chosen.has_cuda else ["--cpu-only"]
                 with transcript.explaining(self.bench.invocation):
                     run_logged(
-                        recipe_command(self.python.executable, "view", view, "--borrowed", cache),
+                        recipe_command(self.python.executable, *words),
                         new_log(store, "compilers"),
                         what="compiling a first kernel",
                         env={**self.recipe_variables(), **env},

@@ -10,15 +10,18 @@ from builder.errors import EnvbuildError, InputError
 from builder.machine.system import usable_memory
 from builder.matrix import versions
 from builder.matrix.stack import Stack
+from builder.payload.source.cmake import is_on
 from builder.progress import format_size
 from builder.source.compilers import store_for
 from builder.source.dependencies import build_pins
 from builder.source.extension import Destination
 from builder.source.job import Job, Place, make_job
 from builder.source.local import Local
+from builder.source.needs import name_of
 from builder.source.origin import Checkout, Repository, at_ref
 from builder.source.packages import TORCH, lists, package, section
 from builder.source.pipeline import Delivery, Outcome, deliver
+from builder.source.pytorch_parts import clones
 from builder.source.pytorch_place import TorchOrder, in_toolchain, on_this_machine, toolchain_exists
 from builder.source.pytorch_stack import Accepted, version_of_ref
 from builder.source.sizing import asked_jobs
@@ -40,6 +43,7 @@ def build_torch(
 ) -> Outcome:
     """`make_toolchain` makes the prefix or the image of `where`, if that does not exist yet."""
     origin = _origin(order)
+    order = replace(order, cpu_only=not is_on(_variables(order), "USE_CUDA"))
     version = version_of_ref(order.ref) if order.source is None else None
     if version:  # a conflict comes before the clone
         _check_switches(order, version)
@@ -67,17 +71,26 @@ def build_torch(
         place = in_toolchain(where, accepted, order)
     else:
         place, delivery = on_this_machine(where, delivery, accepted, order)
+    switches = {name: value for name, value in os.environ.items() if name.startswith("USE_")} | env
+    libraries = accepted.libraries(place.cuda, switches)
+    linked = {
+        name: (pin.partition("==")[2].rstrip(".*"), name_of(pin)) for name, pin in libraries.items()
+    }
     if tree is None:
-        choices = {"source": (TORCH, order.ref), **place.choices(package(TORCH))}
+        choices = {"source": (TORCH, order.ref), **place.choices(package(TORCH)), **linked}
         return Outcome(TORCH, choices, variables=env)
     options = replace(order.options, env=tuple(env.items()))
     job = make_job(TORCH, tree, options, _build_needs(accepted, tree, env))
+    cloned = clones(tree.project, place.cuda, switches)
+    job = replace(job, libraries=tuple(libraries.values()), clones=tuple(cloned))
     if delivery.install and (old := place.python.torch):
         bench.reporter.warn(
             f"this replaces torch {old.version}. Build torchvision and other extensions again "
             "afterwards, with `envbuild ext`."
         )
-    return deliver(job, place, delivery, bench, lambda: _require_room(job, place, order, bench))
+    return deliver(
+        job, place, delivery, bench, lambda: _require_room(job, place, order, bench), linked
+    )
 
 
 def _origin(order: TorchOrder) -> Checkout:

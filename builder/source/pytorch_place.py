@@ -97,7 +97,7 @@ def on_this_machine(
         ),
         plain=dict(os.environ),
         compilers=chosen,
-        tried=False,
+        builds_torch=True,
     )
     return place, delivery
 

@@ -1,6 +1,7 @@
 """The CUDA, GCC and Python that a version of PyTorch's source accepts."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from builder.errors import EnvbuildError
@@ -14,11 +15,14 @@ from builder.matrix.rows import TorchBuild
 from builder.matrix.stack import NONE, Request, Stack
 from builder.source import compilers
 from builder.source.compilers import Compilers
+from builder.source.needs import name_of
+from builder.source.packages import TORCH, section
+from builder.source.pytorch_parts import library_wheels
 from builder.source.sizing import named_gpus
 from builder.source.user_torch import nearest_release
 from builder.source.workbench import Workbench
 
-_HEADERS = (*compilers.COMPILER_HEADERS, *compilers.LIBRARY_HEADERS, "cufft.h", "cudnn.h")
+_HEADERS = (*compilers.COMPILER_HEADERS, *compilers.LIBRARY_HEADERS, "cufft.h")
 
 
 def version_of_ref(ref: str) -> str | None:
@@ -55,6 +59,19 @@ class Accepted:
     def cudas(self) -> list[str]:
         return [build.cuda for build in self.builds]
 
+    def cuda(self, cuda: str) -> bool:
+        limits = section(TORCH)["cuda_by_version"].mapping().items()
+        return versions.major(cuda) in map(versions.major, self.cudas()) and all(
+            versions.within(cuda, toolkits.text())
+            for releases, toolkits in limits
+            if versions.within(self.release, releases)
+        )
+
+    def libraries(self, cuda: str, env: Mapping[str, str]) -> dict[str, str]:
+        """Those of the official build whose CUDA is nearest."""
+        build = min(self.builds, key=lambda each: versions.distance(each.cuda, cuda))
+        return library_wheels(build, cuda, env)
+
     def stack(self, asked: Request, for_this_machine: bool) -> Stack:
         """A whole stack with no torch in it."""
         bench = self.bench
@@ -70,6 +87,11 @@ class Accepted:
         if resolution.stack is None:
             raise resolution.error(self._command)
         stack, gcc = resolution.stack, resolution.stack.gcc
+        if not self.cuda(stack.cuda_minor):
+            raise EnvbuildError(
+                f"PyTorch {self.version} does not compile with CUDA {stack.cuda_minor}.",
+                f"Take its own:  {self._command(Request(cuda=self.cudas()[-1]))}",
+            )
         if not asked.gcc and not self.gcc(gcc, stack.cuda):
             majors = sorted(bench.matrix.gcc_majors, key=int)
             gcc = next((each for each in majors if self.gcc(each, stack.cuda)), gcc)
@@ -80,7 +102,14 @@ class Accepted:
     def compilers(self, asked: Request, python: Python | None, cpu_only: bool) -> Compilers:
         """With no `python`, the cache supplies one."""
         minors = [versions.minor(asked.cuda)] if asked.cuda else self.cudas()
-        toolkit = None if cpu_only else compilers.own_toolkit(minors, _HEADERS)
+        # Where no wheel brings cuDNN, the toolkit must have it.
+        usable = (
+            compilers.own_toolkit(
+                [minor], _HEADERS + (() if self.libraries(minor, {}) else ("cudnn.h",))
+            )
+            for minor in reversed(minors)
+        )
+        toolkit = None if cpu_only else next(filter(None, usable), None)
         asked = replace(asked, cuda=toolkit.version if toolkit else asked.cuda)
         stack = self.stack(replace(asked, python=python.minor if python else asked.python), True)
         gcc = compilers.own_gcc(
@@ -93,16 +122,20 @@ class Accepted:
                 )
             )
         )
+        if versions.older(self.release, section(TORCH)["first_with_any_kernel_headers"].text()):
+            gcc = None  # the cache's has a sysroot, with old headers
         layers = {"gcc"} if gcc is None else set()
         layers |= set() if toolkit or cpu_only else {"nvcc", "cuda-libraries"}
         layers |= set() if python and python.has_headers else {"python"}
-        return Compilers(stack, frozenset(layers), toolkit, gcc)
+        wheels = (
+            () if cpu_only else tuple(map(name_of, self.libraries(stack.cuda_minor, {}).values()))
+        )
+        return Compilers(stack, frozenset(layers), toolkit, gcc, wheels)
 
     def require_toolchain(self, stack: Stack, label: str, cpu_only: bool) -> None:
-        majors = {versions.major(cuda) for cuda in self.cudas()}
         if not self.python(versions.minor(stack.python)):
             part = f"Python {stack.python}"
-        elif not cpu_only and versions.major(stack.cuda) not in majors:
+        elif not cpu_only and not self.cuda(stack.cuda_minor):
             part = f"CUDA {stack.cuda_minor}"
         elif not self.gcc(stack.gcc, stack.cuda):
             part = f"GCC {stack.gcc}"

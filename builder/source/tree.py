@@ -58,7 +58,7 @@ def obtain(origin: Checkout, subdirectory: str, store: Store, reporter: Reporter
     if isinstance(origin, Folder):
         tree = _folder(origin.path / subdirectory, reporter)
     elif isinstance(origin, Repository):
-        tree = _repository(origin, store, reporter)
+        tree = checked_out(origin, store, reporter)
         tree = replace(tree, subdirectory=subdirectory or origin.subdirectory)
     else:
         tree = unpack(origin.path or store.path(download(origin, store, reporter)), store)
@@ -208,7 +208,7 @@ def _folder(project: Path, reporter: Reporter) -> Tree:
     )
 
 
-def _repository(origin: Repository, store: Store, reporter: Reporter) -> Tree:
+def checked_out(origin: Repository, store: Store, reporter: Reporter) -> Tree:
     commit = git.resolve_ref(origin.url, origin.ref, store.settings)
     root = commit_tree(origin.url, commit, store, reporter, origin.without)
     label = f"{redact(without_login(origin.url))} at {commit[:12]}"

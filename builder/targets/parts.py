@@ -23,21 +23,31 @@ _DECIDED_BY = {"gcc": "gcc", "python": "python", "nsys": "nsys", "ncu": "ncu", "
 _ANY_FILES = (Artifact("conda-forge", "linux-64/any.conda", 0, "0" * 64),)
 
 
-def toolchain_path(stack: Stack, layers: Collection[str], store: Store) -> Path:
+def toolchain_path(
+    stack: Stack, layers: Collection[str], store: Store, wheels: Collection[str] = ()
+) -> Path:
     """Where `cached_toolchain` puts these layers. It is complete once it holds `ready`."""
     versions = {name: getattr(stack, _DECIDED_BY.get(name, "cuda")) for name in {"tools", *layers}}
     steps = layer_steps(dict.fromkeys(versions, _ANY_FILES), stack)
     recipes = recipe_texts(recipe for step in steps for recipe, *_ in step.commands)
-    key = digest_of([versions, recipes, components.as_data()])[:12]
+    key = digest_of([versions, recipes, components.as_data(), *sorted(wheels)])[:12]
     return store.settings.cache / "toolchains" / key
 
 
 def cached_toolchain(
-    stack: Stack, layers: Collection[str], matrix: Matrix, store: Store, reporter: Reporter
+    stack: Stack,
+    layers: Collection[str],
+    matrix: Matrix,
+    store: Store,
+    reporter: Reporter,
+    wheels: Collection[str] = (),
 ) -> Path:
-    """The root of a toolchain with `layers` and the build tools. Only the first call downloads."""
+    """The root of a toolchain with `layers` and the build tools. Only the first call downloads.
+
+    It leaves out the libraries that `wheels` bring.
+    """
     store.folder("toolchains")
-    root = toolchain_path(stack, layers, store)
+    root = toolchain_path(stack, layers, store, wheels)
     if (root / "ready").exists():
         return root
     from builder.lock.native import NativeLayers
@@ -48,7 +58,7 @@ def cached_toolchain(
         if not (root / "ready").exists():
             shutil.rmtree(root, ignore_errors=True)
             native = NativeLayers(stack, matrix, store, reporter)
-            files = {name: native.layer(name) for name in ("installer", "tools", *layers)}
+            files = {name: native.layer(name, wheels) for name in ("installer", "tools", *layers)}
             HostBuild(root, installer_of(files), store, reporter).run(layer_steps(files, stack))
             (root / "ready").touch()
     return root

@@ -1,14 +1,11 @@
-"""`run`, `ext`, `apex` and `torch`, with a real nvcc and a real torch, on small projects."""
+"""`run`, `ext` and `apex`, with a real nvcc and a real torch, on small projects."""
 
 import json
 import os
 import re
 import shlex
-import signal
 import subprocess
-import sys
 import time
-import zipfile
 from pathlib import Path
 
 import pytest
@@ -20,7 +17,6 @@ from tests.support.extensions import (
     in_fresh_shell,
     make_apex,
     make_extension,
-    make_pytorch,
     make_venv,
     venv_like,
 )
@@ -136,7 +132,8 @@ def test_a_module_that_needs_the_driver_is_loaded_against_the_stub(build, tmp_pa
     source = make_extension(tmp_path / "scale", libraries=["cuda"])
     with (source / "scale.cu").open("a") as file:
         file.write("#include <cuda.h>\nint start() { return cuInit(0); }\n")
-    checks = build("ext", source, "--no-install", check=True).outcome["checks"]
+    words = ["--no-install", "--wheel-dir", tmp_path / "wheels"]
+    checks = build("ext", source, *words, check=True).outcome["checks"]
     assert {check["status"] for check in checks} == {"passed"}
     with (source / "scale.cu").open("a") as file:
         file.write("int missing(); int use() { return missing(); }")
@@ -260,30 +257,3 @@ def test_the_command_that_apex_suggests_gives_an_image_with_it(envbuild, image, 
         )
     finally:
         subprocess.run(["docker", "rmi", tag], capture_output=True)
-
-
-def test_pytorch_goes_on_after_a_kill_and_ends_as_a_wheel(envbuild, prefix, tmp_path):
-    source, gate = make_pytorch(tmp_path / "pytorch", "2.6.0"), tmp_path / "gate"
-    venv = make_venv(tmp_path / "venv", python=prefix / "current/python/bin/python")
-    words = ["torch", "--source", source, "--ref", "v2.6.0", "--interpreter", venv, "--gpu", "8.6"]
-    words += ["--device-asserts", "--wheel-dir", tmp_path / "wheels", "--json"]
-    env = {"CUDA_HOME": str(prefix / "current/cuda"), "MINIATURE_GATE": str(gate)}
-    gate.touch()
-    command = [sys.executable, "-m", "builder", *map(str, words)]
-    with subprocess.Popen(command, env=os.environ | env) as first:
-        while not gate.with_suffix(".reached").exists():
-            assert first.poll() is None
-            time.sleep(0.1)
-        first.send_signal(signal.SIGKILL)
-    gate.unlink()
-
-    done = envbuild(*words, env=env, check=True)
-    outcome = json.loads(done.stdout)
-    log = Path(outcome["log"]).read_text()
-    assert "Going on with the build" in done.stderr
-    assert "third.cpp" not in log and "compiler identification" not in log
-    with zipfile.ZipFile(outcome["wheel"]) as wheel:
-        assert "torch/lib/libcore.so" in wheel.namelist()
-    calls = "from_submodule", "host_asserts", "device_asserts", "runtime_version"
-    show = f"from torch import core; print(*(getattr(core, name)() for name in {calls}))"
-    assert in_fresh_shell(venv, show) == "3 1 1 12040"

@@ -21,7 +21,6 @@ from tests.support.extensions import (
     in_fresh_shell,
     make_apex,
     make_extension,
-    make_pytorch,
     make_venv,
 )
 from tests.support.repositories import git
@@ -129,11 +128,3 @@ def test_image_builds_what_the_project_lists(envbuild, engine, with_extensions):
         assert "cusolver" in done.stdout
     finally:
         subprocess.run(["docker", "rmi", tag], capture_output=True)
-
-
-def test_pytorch_into_a_new_prefix(envbuild, tmp_path):
-    source, inside = make_pytorch(tmp_path / "pytorch", "2.6.0"), ["--prefix", tmp_path / "prefix"]
-    words = ["torch", "--source", source, "--ref", "v2.6.0", "--cuda", "12.4", "--gpu", "8.6"]
-    envbuild(*words, *inside, cwd=tmp_path, check=True)
-    use = "import torch; print(torch.core.runtime_version())"
-    assert envbuild("run", *inside, "--", "python", "-c", use, check=True).stdout == "12040\n"

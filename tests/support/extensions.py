@@ -57,12 +57,12 @@ def make_apex(folder, generation):
     return folder
 
 
-def make_pytorch(folder, version):
-    """A repository tagged v<version>, whose submodule has one of its own."""
+def make_pytorch(folder, version, files=None):
+    """A repository tagged v<version>, whose submodule has one of its own, with PyTorch's traps."""
     nested, third = folder.with_name("nested"), folder.with_name("third")
     inner = {"nested": ("../nested", commit(nested, {"value.h": "#define VALUE 3\n"}))}
     outer = {"third_party/third": ("../third", commit(third, _THIRD, inner))}
-    commit(folder, files_of("torch") | {"version.txt": f"{version}a0\n"}, outer)
+    commit(folder, files_of("torch") | {"version.txt": f"{version}a0\n"} | (files or {}), outer)
     git(folder, "tag", f"v{version}")
     return folder
 

@@ -84,7 +84,10 @@ libstdcxx-too-old:
         undefined symbol: _ZNSt15__exception_ptr13exception_ptr[9_M_addref|10_M_release]
         undefined symbol: __cxa_call_terminate
       # DeepSpeed probes for cuFile at each start, and the linker's complaints do no harm.
-      unless: "libcufile.so: undefined reference ... @[GLIBCXX|CXXABI]"
+      # Nor does what CMake prints of a trial run, in a line of status.
+      unless: |
+        libcufile.so: undefined reference ... @[GLIBCXX|CXXABI]
+        -- NCCL version: ... version '[GLIBCXX|CXXABI]_
 
 glibc-too-old:
   seen:

@@ -9,19 +9,19 @@ import re
 import shutil
 import subprocess
 import zipfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Collection
 
 from ..audit.architectures import serving, with_specific
-from . import apex_flags
+from . import apex_flags, cmake
 from .backend import missing_modules
-from .cmake import cmake_variables, toolkit_variables
 from .cuda_home import library_folders
 from .mend import mend_wheel
 from .runtime import Runtime, probe_runtime
-from .shell import Failure, install_wheels, output, packages_in, python, run, tell
+from .shell import Failure, drop_backports, install_wheels, output, packages_in, python, run, tell
 from .sync import all_files, sync
+from .trial import try_for_pytorch
 from .view import (
     builds_specific_targets,
     compiler_variables,
@@ -38,6 +38,7 @@ class Build:
     wheels: Path
     work: Path
     kind: str  # "extension", "apex" or "torch"
+    cpu_only: bool
     files: Path | None
     subdirectory: str
     requirements: Path | None
@@ -57,6 +58,14 @@ class Build:
     def project(self) -> Path:
         return self.work / "source" / self.subdirectory
 
+    @property
+    def view(self) -> Path:
+        return self.work / "view"
+
+    @property
+    def tools(self) -> Path:
+        return self.work / "tools"
+
 
 def build_wheel(build: Build) -> None:
     # PyTorch's build goes on where it stopped. Extensions start afresh, and ccache repeats them.
@@ -71,7 +80,15 @@ def build_wheel(build: Build) -> None:
             "Name the folder that holds one, or give --subdirectory.",
         )
     runtime = probe_runtime(with_torch=build.kind != "torch")
+    _install_tools(build)
+    if build.kind == "torch":
+        # Its CUDA libraries are those that came for this build, not those of the torch it replaces.
+        runtime = replace(runtime, nvidia=tuple(sorted(build.tools.glob("nvidia/*"))))
+        build = replace(build, borrowed=build.borrowed or build.tools)
     env = _environment(build, runtime)
+    if build.kind == "torch":
+        _add_clones(build)
+        try_for_pytorch(build.view, build.cpu_only, runtime.cuda_libraries())
     wheel = _call_backend(build, env, runtime)
     _check_contents(build, wheel)
     if shutil.which("patchelf"):
@@ -90,14 +107,14 @@ def fitting_jobs(gigabytes_each: int) -> int:
 
 
 def _environment(build: Build, runtime: Runtime) -> dict[str, str]:
-    view, tools = build.work / "view", build.work / "tools"
-    has_tools = _install_tools(build, tools)
+    view, tools = build.view, build.tools
+    given = dict(entry.partition("=")[::2] for entry in build.env)
     jobs = int(os.environ.get("MAX_JOBS") or fitting_jobs(build.memory_per_job))
     if runtime.torch:
         arch_list = re.findall(r"\d+\.\d[^; ]*", required("TORCH_CUDA_ARCH_LIST"))
         if build.specific and builds_specific_targets(runtime):
             arch_list = with_specific(arch_list, build.specific)
-        settings = {
+        settings: dict[str, object] = {
             "serving": serving(arch_list, oldest_architecture()),
             "symbols": "all" if build.debug else "none",
             "jobs": jobs,
@@ -105,10 +122,13 @@ def _environment(build: Build, runtime: Runtime) -> dict[str, str]:
         make_view(view, runtime, build.borrowed, settings)
         env = {**os.environ, **variables(view), "TORCH_CUDA_ARCH_LIST": ";".join(arch_list)}
     else:
-        make_view(view, runtime, build.borrowed, {"ccache": None})
-        env = {**os.environ, **compiler_variables(view), **cmake_variables(tools)}
-        env.update(toolkit_variables(env["PATH"]))
-    if has_tools:
+        settings = {"ccache": None, "gcc_flags": cmake.GCC_FLAGS}
+        make_view(view, runtime, build.borrowed, settings, not build.cpu_only, cmake.LINK_FLAGS)
+        env = {**cmake.cmake_environment(view, tools, given), **compiler_variables(view)}
+        if not build.cpu_only:
+            env.update(variables(view), **cmake.toolkit_variables(view / "cuda"))
+        given = {name: given[name] for name in given if name not in cmake.EXTENDED}
+    if tools.exists():
         env["PYTHONPATH"] = ":".join(filter(None, [str(tools), env.get("PYTHONPATH")]))
     env["PATH"] = f"{tools}/bin:{env['PATH']}"
     env.update(
@@ -119,20 +139,30 @@ def _environment(build: Build, runtime: Runtime) -> dict[str, str]:
         # A setup.py that calls git must not find a repository above the work folder.
         GIT_CEILING_DIRECTORIES=str(build.work),
     )
-    env.update(entry.partition("=")[::2] for entry in build.env)
-    return env
+    return {**env, **given}
 
 
-def _install_tools(build: Build, tools: Path) -> bool:
+def _install_tools(build: Build) -> None:
     """The build's own packages. Those of an interrupted build are kept, with their dates."""
     wheels = packages_in(build.requirements)
-    record, names = tools / "installed.txt", " ".join(wheel.name for wheel in wheels)
+    record, names = build.tools / "installed.txt", " ".join(wheel.name for wheel in wheels)
     if not record.exists() or record.read_text() != names:
-        shutil.rmtree(tools, ignore_errors=True)
+        shutil.rmtree(build.tools, ignore_errors=True)
         if wheels:
-            install_wheels(wheels, build.uv, "--target", tools)
+            install_wheels(wheels, build.uv, "--target", build.tools)
+            drop_backports(build.tools)
             record.write_text(names)
-    return bool(wheels)
+
+
+def _add_clones(build: Build) -> None:
+    """What PyTorch would clone while it builds, unless the folder is there."""
+    clones = build.requirements.glob("clones/*") if build.requirements else ()
+    for clone in clones:
+        folder = build.project / "third_party" / clone.name
+        if not folder.exists():
+            shutil.copytree(clone, build.work / "out" / clone.name).rename(folder)
+    # 2.7 clones NCCL even where it will not use it.
+    (build.project / "third_party/nccl").mkdir(parents=True, exist_ok=True)
 
 
 def _call_backend(build: Build, env: dict[str, str], runtime: Runtime) -> Path:
@@ -213,6 +243,7 @@ def _require_modules(build: Build, modules: Collection[str]) -> None:
 def _search_folders(build: Build) -> list[Path]:
     cuda = os.environ.get("CUDA_HOME")
     folders = library_folders(Path(cuda)) if cuda else []
+    folders[:0] = [build.view / "cuda/lib64"] if build.kind == "torch" else []
     text = output(required("CXX"), "-print-search-dirs").rpartition("libraries: =")[2]
     # The compiler's sysroot holds stand-ins for the machine's libraries.
     return [*folders, *(Path(entry) for entry in text.split(":") if "/sysroot/" not in entry)]

@@ -5,33 +5,85 @@ from __future__ import annotations
 import os
 import shutil
 import sys
+from importlib.machinery import PathFinder
 from pathlib import Path
+from typing import Mapping
+
+from .shell import HERE, write_if_changed
+
+# PyTorch's own linker and compiler lines, mended. Assembly from NNPACK and ITT asks for an
+# executable stack, which glibc 2.41 refuses. FBGEMM and gloo make errors of warnings that GCC 12
+# gives about its own headers.
+GCC_FLAGS = ("-Wno-error=maybe-uninitialized", "-Wno-error=uninitialized")
+LINK_FLAGS = ("-Wl,-z,noexecstack",)
+
+# The user's values of these are added to, not kept as they are.
+EXTENDED = ("CMAKE_PROJECT_INCLUDE", "CMAKE_ARGS")
+
+_PLACES = {
+    "cudnn": {"CUDNN_ROOT": "", "CUDNN_INCLUDE_DIR": "include", "CUDNN_LIB_DIR": "lib64"},
+    "nccl": {"NCCL_ROOT": "", "NCCL_INCLUDE_DIR": "include", "NCCL_LIB_DIR": "lib64"},
+}
+_OTHER_SPELLINGS = {"cudnn": ("CUDNN_LIBRARY", "CUDNN_ROOT_DIR"), "nccl": ("NCCL_ROOT_DIR",)}
 
 
-def cmake_variables(tools: Path) -> dict[str, str]:
-    """The user's own values win."""
-    cuda = Path(os.environ.get("CUDA_HOME") or "/nonexistent")
-    env = {"CMAKE_PREFIX_PATH": sys.prefix, "SKBUILD_BUILD_DIR": "build"}
+def is_on(env: Mapping[str, str], switch: str) -> bool:
+    """As PyTorch reads a switch that is on by default."""
+    return env.get(switch, "").upper() not in ("0", "OFF", "NO", "FALSE", "N")
+
+
+def cmake_environment(view: Path, tools: Path, given: Mapping[str, str]) -> dict[str, str]:
+    """`given` are the build's own variables. They win, and so do most that the user exported."""
+    env = {**os.environ, **given}
+    defaults = {
+        "CMAKE_PREFIX_PATH": sys.prefix,
+        "CMAKE_POLICY_VERSION_MINIMUM": "3.5",  # CMake 4 refuses several submodules without it
+        "SKBUILD_BUILD_DIR": "build",
+        "USE_NUMPY": "1",
+    }
     if (tools / "include/mkl.h").exists():
-        env.update(CMAKE_INCLUDE_PATH=f"{tools}/include", CMAKE_LIBRARY_PATH=f"{tools}/lib")
+        defaults.update(CMAKE_INCLUDE_PATH=f"{tools}/include", CMAKE_LIBRARY_PATH=f"{tools}/lib")
     if shutil.which("ccache"):
-        env.update({f"CMAKE_{name}_COMPILER_LAUNCHER": "ccache" for name in ("C", "CXX", "CUDA")})
-    if (cuda / "include/cudnn.h").exists():
-        env.update(CUDNN_ROOT=str(cuda), CUDNN_INCLUDE_DIR=f"{cuda}/include")
-        env.update(CUDNN_LIB_DIR=f"{cuda}/lib64")
-    if (cuda / "include/nccl.h").exists():
-        env.update(NCCL_ROOT=str(cuda), NCCL_INCLUDE_DIR=f"{cuda}/include")
-        env.update(NCCL_LIB_DIR=f"{cuda}/lib64", USE_SYSTEM_NCCL="1")
-    return {name: os.environ.get(name, value) for name, value in env.items()}
+        defaults.update(
+            {f"CMAKE_{each}_COMPILER_LAUNCHER": "ccache" for each in ("C", "CXX", "CUDA")}
+        )
+    six = PathFinder.find_spec("six", [str(tools), *sys.path])
+    if six and six.origin:
+        write_if_changed(view / "six/six.py", Path(six.origin).read_text("utf-8"))
+        defaults["PYTHON_SIX_SOURCE_DIR"] = str(view / "six")
+    if is_on(env, "USE_CUDA"):
+        defaults.update(_find_libraries(view / "cuda", env, given))
+    return {**defaults, **env, **_project_include(view, env)}
 
 
-def toolkit_variables(path: str) -> dict[str, str]:
+def toolkit_variables(cuda: Path) -> dict[str, str]:
     """CMake has several ways to look for CUDA, and any that is unset finds the machine's."""
-    cuda = os.environ.get("CUDA_HOME")
-    if not cuda:
-        return {}
+    return {"CUDA_TOOLKIT_ROOT_DIR": str(cuda), "CUDA_NVCC_EXECUTABLE": f"{cuda}/bin/nvcc"}
+
+
+def _find_libraries(cuda: Path, env: dict[str, str], given: Mapping[str, str]) -> dict[str, str]:
+    """Takes from `env` the paths that a cluster's modules export, whatever the release needs."""
+    found = {"USE_CUFILE": "0"} if not (cuda / "include/cufile.h").exists() else {}
+    for library, places in _PLACES.items():
+        names = [*places, *_OTHER_SPELLINGS[library]]
+        if given.keys().isdisjoint(names):
+            if not (cuda / f"include/{library}.h").exists():
+                continue
+            for name in names:
+                env.pop(name, None)
+            found.update({name: str(cuda / folder) for name, folder in places.items()})
+        found["USE_CUDNN" if library == "cudnn" else "USE_SYSTEM_NCCL"] = "1"
+    return found
+
+
+def _project_include(view: Path, env: Mapping[str, str]) -> dict[str, str]:
+    """The one way to set a CMake variable that every release passes on."""
+    file = view / "project.cmake"
+    write_if_changed(file, (HERE / file.name).read_text("utf-8"))
+    own = env.get("CMAKE_PROJECT_INCLUDE")
     return {
-        **dict.fromkeys(("CUDA_PATH", "CUDAToolkit_ROOT", "CUDA_TOOLKIT_ROOT_DIR"), cuda),
-        **dict.fromkeys(("CUDACXX", "CUDA_NVCC_EXECUTABLE"), f"{cuda}/bin/nvcc"),
-        "PATH": f"{cuda}/bin:{path}",
+        **({"ENVBUILD_PROJECT_INCLUDE": own} if own else {}),
+        "CMAKE_PROJECT_INCLUDE": str(file),
+        # scikit-build-core, which builds 2.14 and later, reads this one.
+        "CMAKE_ARGS": f"{env.get('CMAKE_ARGS', '')} -DCMAKE_PROJECT_INCLUDE={file}".strip(),
     }

@@ -14,7 +14,8 @@ from .install import Install, install_proven
 from .proof import Proof, prove
 from .runtime import probe_runtime
 from .shell import Failure, tell
-from .view import make_view, try_view, variables
+from .trial import try_for_pytorch, try_kernel
+from .view import make_view, variables
 
 
 def _path(text: str) -> Path:
@@ -35,9 +36,11 @@ def _parser() -> argparse.ArgumentParser:
         command.add_argument("wheels", type=_path, help="the folder of the built wheel")
         command.add_argument("--requirements", type=_path, help="a folder of wheels that it needs")
         command.add_argument("--uv", help="the installer; by default uv on PATH, or else pip")
-    for command in (build, install, proof):
+    for command in (build, install, proof, view):
         kinds = ["extension", "apex", "torch"]
         command.add_argument("--kind", choices=kinds, default="extension")
+        command.add_argument("--cpu-only", action="store_true", help="of PyTorch: without CUDA")
+    for command in (build, install, proof):
         command.add_argument("--amp", action="store_true", help="require apex.amp")
     for command in (install, proof):
         command.add_argument("--gpu", action="append", default=[], help="a capability to require")
@@ -76,8 +79,12 @@ def _dispatch(options: argparse.Namespace) -> None:
     elif command == "prove":
         prove(Proof(**vars(options)))
     elif command == "view":
-        make_view(options.folder, probe_runtime(with_torch=True), options.borrowed, {})
-        try_view(options.folder)
+        runtime = probe_runtime(with_torch=options.kind != "torch")
+        make_view(options.folder, runtime, options.borrowed, {}, not options.cpu_only)
+        if options.kind == "torch":
+            try_for_pytorch(options.folder, options.cpu_only, ())
+        else:
+            try_kernel(options.folder)
     else:
         print(json.dumps(variables(options.folder)))
 

@@ -85,6 +85,7 @@ class Rewriter:
         self.cxx11_abi = True
         self.cxx_standard = 0  # the oldest that torch's headers accept
         self.compile_flags: list[str] = []
+        self.gcc_flags: list[str] = []  # those that nvcc does not take
         self.link_flags: list[str] = []
         self.run_paths: dict[str, str] = {}  # by the name that follows -l
         self.serving: dict[str, list[str]] = {}
@@ -107,6 +108,7 @@ class Rewriter:
         return [*cache, self.tools[tool], *arguments]
 
     def _gcc(self, arguments: list[str], linking: bool) -> list[str]:
+        arguments = [*arguments, *self.gcc_flags]
         if self.symbols == "all":
             arguments = for_debugging(arguments, "-g", "-O0")
         elif self.symbols == "none":

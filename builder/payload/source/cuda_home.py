@@ -18,6 +18,7 @@ _CUDA_HEADER = re.compile(
 _CUDA_PROGRAM = re.compile(
     r"cu(?!rl|t$|ps)|nv(?!im|idia)|_+nvcc|ptxas|fatbinary|bin2c|crt$|tileiras"
 )
+_APART = ("cudnn", "nccl", "cufile")
 _HEADER_FOLDERS = ("include", "targets/*/include")
 _LIBRARY_FOLDERS = ("lib64", "targets/*/lib", "lib/*-linux-gnu", "lib")
 
@@ -36,8 +37,13 @@ def make_cuda_home(home: Path, toolkit: Path, runtime: Runtime) -> None:
     _link(home, [toolkit / name for name in ("nvvm", "extras", "version.json", "version.txt")])
 
     headers = [folder for pattern in _HEADER_FOLDERS for folder in sorted(toolkit.glob(pattern))]
-    headers += [wheel / "include" for wheel in runtime.nvidia]
-    _link(home / "include", _entries(headers, _CUDA_HEADER))
+    in_wheels = [wheel / "include" for wheel in runtime.nvidia]
+    # These are no part of a toolkit, and one that lies there may be of another major version.
+    apart = tuple(
+        name for name in _APART if any((each / f"{name}.h").exists() for each in in_wheels)
+    )
+    _link(home / "include", _entries(headers, _CUDA_HEADER, apart))
+    _link(home / "include", _entries(in_wheels, _CUDA_HEADER))
     # CMake refuses a folder that nvcc's profile names and that does not exist.
     (home / "include/cccl").mkdir(exist_ok=True)
 
@@ -51,14 +57,18 @@ def make_cuda_home(home: Path, toolkit: Path, runtime: Runtime) -> None:
         # This torch holds its CUDA runtime inside itself, so there is none to share.
         (libraries / "libcudart.so").write_text("INPUT(libcudart_static.a -ldl -lrt -lpthread)\n")
     folders = library_folders(toolkit)
-    _link(libraries, _entries(folders, CUDA_LIBRARY))
+    _link(libraries, _entries(folders, CUDA_LIBRARY, tuple(f"lib{name}" for name in apart)))
     _link(libraries, [folder / "stubs" for folder in folders])
     (home / "lib").symlink_to("lib64")
 
 
-def _entries(folders: Iterable[Path], pattern: re.Pattern[str]) -> Iterable[Path]:
+def _entries(
+    folders: Iterable[Path], pattern: re.Pattern[str], without: tuple[str, ...] = ()
+) -> Iterable[Path]:
     for folder in folders:
-        yield from (path for path in sorted(folder.glob("*")) if pattern.match(path.name))
+        for path in sorted(folder.glob("*")):
+            if pattern.match(path.name) and not path.name.startswith(without):
+                yield path
 
 
 def _link(folder: Path, targets: Iterable[Path]) -> None:

@@ -15,6 +15,7 @@ from ..audit.command import torch_folder
 from .shell import (
     HERE,
     Failure,
+    drop_backports,
     environment_roots,
     install_wheels,
     interpreter,
@@ -31,6 +32,7 @@ class Install:
     requirements: Path | None
     uv: str | None
     kind: str
+    cpu_only: bool
     amp: bool
     gpu: list[str]
     prove_only: bool
@@ -46,6 +48,7 @@ def install_proven(install: Install) -> None:
     with tempfile.TemporaryDirectory(prefix="envbuild-") as scratch:
         stage = _stage(Path(scratch), beside_torch, install.kind)
         install_wheels(wheels, install.uv, "--target", stage)
+        drop_backports(stage)
         for wheel in built:
             _prove(install, stage, wheel.name.partition("-")[0])
         names = [path.name.partition(".")[0] for path in stage.iterdir() if not path.is_symlink()]
@@ -86,6 +89,7 @@ def _mirror(real: Path, copy: Path) -> None:
 
 def _prove(install: Install, stage: Path, name: str) -> None:
     options = [f"--gpu={gpu}" for gpu in install.gpu] + (["--amp"] if install.amp else [])
+    options += ["--cpu-only"] if install.cpu_only else []
     command = [*interpreter(), str(HERE.parent), "source", "prove", name, "--kind", install.kind]
     try:
         run([*command, "--stage", stage, *options], cwd=stage.parent)

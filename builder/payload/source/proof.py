@@ -1,4 +1,4 @@
-"""Proves an installed distribution: its modules suit the GPUs and load, and apex's kernels work.
+"""Proves an installed distribution: its modules suit the GPUs and load, and what it computes holds.
 
 Each check runs in a process of its own, since modules may crash or clash with each other.
 """
@@ -45,6 +45,7 @@ class Unfit(Exception):
 class Proof:
     name: str
     kind: str
+    cpu_only: bool
     amp: bool
     gpu: list[str]  # the capabilities that were asked for by name
     stage: Path | None  # searched before the environment
@@ -153,6 +154,21 @@ def fused_adam() -> None:
     require_close(torch, results[0], results[1], "the result of five steps")
 
 
+def has_cuda(binaries: Sequence[Path]) -> None:
+    if not any(Binary(path).gpu_targets() for path in binaries):
+        raise Unfit("none of its libraries holds GPU code, so it was built without CUDA")
+
+
+def product_and_gradient(device: str) -> None:
+    torch = torch_with_gpu() if device == "cuda" else importlib.import_module("torch")
+    left = torch.tensor([[1.0, 2.0], [3.0, 4.0]], device=device, requires_grad=True)
+    product = left @ torch.tensor([[5.0, 6.0], [7.0, 8.0]], device=device)
+    product.sum().backward()
+    found = [product.tolist(), left.grad.tolist()]
+    if found != [[[19, 22], [43, 50]], [[11, 15], [11, 15]]]:
+        raise AssertionError(f"a product of two matrices and its gradient came out as {found}")
+
+
 def check(name: str, action: Callable[[], object]) -> bool:
     sys.stdout.flush()
     if os.fork() == 0:
@@ -203,6 +219,11 @@ def checks(proof: Proof, loader: Loader) -> dict[str, Callable[[], object]]:
         found[f"import {name}"] = functools.partial(
             import_package, name, [*modules.values()], loader
         )
+    if kind == "torch" and not proof.cpu_only:
+        found["built with CUDA"] = functools.partial(has_cuda, [folder / file for file in binaries])
+    if kind == "torch" and "torch._C" in modules:
+        for device in ["cpu"] if proof.cpu_only else ["cpu", "cuda"]:
+            found[f"autograd on {device}"] = functools.partial(product_and_gradient, device)
     if kind == "apex" and "fused_layer_norm_cuda" in modules:
         found["FusedLayerNorm"] = fused_layer_norm
     if kind == "apex" and "amp_C" in modules:

@@ -7,6 +7,8 @@ import shlex
 import shutil
 import subprocess
 import sys
+import sysconfig
+from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Mapping, Sequence
 
@@ -96,3 +98,14 @@ def install_wheels(wheels: Sequence[Path], uv: str | None, *options: str | Path)
     for folder in {file.parent for file in wheels if file.suffix != ".whl"}:
         command += [f"--find-links={each}" for each in (folder, *folder.glob("builders"))]
     run([*command, "--no-index", "--no-deps", *options, *wheels], env)
+
+
+def drop_backports(folder: Path) -> None:
+    """From a folder that comes before the standard library, such as `dataclasses` would hide."""
+    standard = [sysconfig.get_path("stdlib")]
+    for entry in folder.iterdir():
+        own = PathFinder.find_spec(entry.stem, standard)
+        if own and own.loader and entry.suffix == ".py":
+            entry.unlink()
+        elif own and own.loader and (entry / "__init__.py").exists():
+            shutil.rmtree(entry)

@@ -13,22 +13,12 @@ import shutil
 import sys
 import sysconfig
 from pathlib import Path
-from typing import Mapping
+from typing import Mapping, Sequence
 
 from .cuda_home import make_cuda_home
 from .runtime import Runtime
-from .shell import HERE, Failure, is_inside, output, prepend, run, write_if_changed
+from .shell import HERE, Failure, is_inside, output, prepend, write_if_changed
 
-_TRIAL = """\
-#include <cublas_v2.h>
-#include <cuda_fp16.h>
-#include <cusolverDn.h>
-#include <cusparse.h>
-#include <thrust/version.h>
-#include <functional>
-__global__ void clear(float* value) { *value = 0; }
-int count_devices() { int count = 0; cudaGetDeviceCount(&count); return count; }
-"""
 _SYSTEM_LIBRARIES = re.compile(r"(/usr)?/lib(64|/[\w-]+-linux-gnu)?")
 
 
@@ -67,7 +57,12 @@ def variables(view: Path) -> dict[str, str]:
 
 
 def make_view(
-    view: Path, runtime: Runtime, borrowed: Path | None, settings: Mapping[str, object]
+    view: Path,
+    runtime: Runtime,
+    borrowed: Path | None,
+    settings: Mapping[str, object],
+    with_cuda: bool = True,
+    more_link_flags: Sequence[str] = (),
 ) -> None:
     """`settings` are further ones for compiler.py. Nothing may come to depend on `borrowed`."""
     if re.search(r"[\s'\"$:;,]", str(view)):
@@ -79,8 +74,8 @@ def make_view(
     tools = {"gcc": gcc, "cc": gcc, "g++": gxx, "c++": gxx}
     scripts = {name: view / "bin" / name for name in tools}
     link_flags = _cxx_runtime_flags(view, gxx, _cxx_runtime(runtime, borrowed))
-    link_flags += _without_own_run_path(view, gxx)
-    if runtime.torch:
+    link_flags += _without_own_run_path(view, gxx) + list(more_link_flags)
+    if with_cuda:
         make_cuda_home(view / "cuda", Path(required("CUDA_HOME")), runtime)
         tools["nvcc"], scripts["nvcc"] = str(view / "cuda/libexec/nvcc"), view / "cuda/bin/nvcc"
         link_flags.append(f"-L{view}/cuda/lib64/stubs")
@@ -125,15 +120,6 @@ def builds_specific_targets(runtime: Runtime) -> bool:
     builder = Path(str(runtime.torch), "utils/cpp_extension.py").read_text("utf-8")
     nvcc_help = output(Path(required("CUDA_HOME")) / "bin/nvcc", "--help")
     return "9.0a" in builder and "sm_90a" in nvcc_help
-
-
-def try_view(view: Path) -> None:
-    """Compile and link a kernel with the headers that torch's own headers include."""
-    source, library = view / "trial.cu", view / "trial.so"
-    source.write_text(_TRIAL)
-    run([view / "cuda/bin/nvcc", "-shared", "-Xcompiler", "-fPIC", source, "-o", library])
-    source.unlink()
-    library.unlink()
 
 
 def _python_header_flags(view: Path) -> list[str]:

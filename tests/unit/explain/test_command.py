@@ -100,6 +100,11 @@ def test_an_unknown_failure_shows_its_first_error_and_its_end(failure):
     assert len(lines) < 12 and "example.org" in message and "hunter2" not in message
 
 
+def test_a_cmake_error_is_shown_with_what_it_says(failure):
+    log = "CMake Error in torch/CMakeLists.txt:\n  A target lacks a path\n" + "-- more\n" * 9
+    assert "CMakeLists.txt: A target lacks a path" in failure(log)
+
+
 def test_a_warning_does_not_stand_in_for_the_error(failure):
     message = failure("Failed to initialize NumPy: _ARRAY_API not found\nKeyError: 'arch'\n")
     assert message.index("KeyError") < message.index("warning: numpy-abi")

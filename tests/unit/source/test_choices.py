@@ -1,4 +1,4 @@
-"""What `run` and `torch` choose, and what enters the key of a cached wheel."""
+"""What `run` chooses, and what enters the key of a cached wheel."""
 
 import json
 import zipfile
@@ -22,7 +22,7 @@ from builder.source.tree import obtain
 from builder.source.workbench import Invocation, Workbench
 from builder.store.settings import load_settings
 from builder.store.store import Store
-from tests.support.extensions import make_extension, make_pytorch
+from tests.support.extensions import make_extension
 
 GB = 10**9
 
@@ -134,53 +134,3 @@ def test_a_login_in_a_variable_reaches_neither_json_nor_the_cache(
     (key,) = (tmp_path / "cache/wheels").glob("*/key.json")
     for text in (result.stdout, key.read_text()):
         assert "https://****@example.invalid/a" in text and "me:pw" not in text
-
-
-def test_an_old_pytorch_gets_the_tools_of_its_time(cli):
-    shown = dry_run(cli, "torch", "--ref", "v1.7.0", "--gpu", "V100")
-    choices = shown["choices"]
-    assert choices["python"].startswith("3.8") and choices["cuda"].startswith("11.0")
-    assert int(choices["gcc"].partition(".")[0]) <= 9
-    assert shown["variables"]["PYTORCH_BUILD_VERSION"] == "1.7.0"
-
-
-def test_device_asserts_are_a_macro_for_both_compilers(cli):
-    variables = dry_run(cli, "torch", "--ref", "v2.6.0", "--device-asserts", "--debug")["variables"]
-    assert variables["CXXFLAGS"] == variables["CUDAFLAGS"] == "-DTORCH_USE_CUDA_DSA"
-    assert variables["DEBUG"] == "1"
-    result = cli("torch", "--ref", "v1.13.1", "--device-asserts")
-    assert result.returncode == 2 and "CUDA_LAUNCH_BLOCKING" in result.stderr
-
-
-def test_a_cpu_only_pytorch_needs_no_cuda(cli):
-    shown = dry_run(cli, "torch", "--ref", "v2.6.0", "--cpu-only")
-    assert shown["variables"]["USE_CUDA"] == "0" and "cuda" not in shown["choices"]
-
-
-def test_a_conflict_comes_before_the_clone(cli):
-    result = cli("torch", "--ref", "v1.7.0", "--cuda", "12.4")
-    assert result.returncode == 1 and "envbuild torch --" in result.stderr
-    assert "fetch" not in result.stderr.lower()
-
-
-def test_a_python_that_the_ref_does_not_accept(cli, python_with):
-    result = cli("torch", "--ref", "v1.7.0", "--interpreter", python_with(), "--dry-run")
-    assert result.returncode == 1
-    assert "envbuild torch --ref v1.7.0 --dry-run --prefix ./torch-env" in result.stderr
-
-
-@pytest.mark.parametrize(
-    ("patched", "value", "cause"),
-    [
-        ("builder.source.pytorch.usable_memory", lambda: GB, "1.0 GB is free"),
-        ("builder.source.pytorch.source_size", lambda tree: 10**15, "PyTorch's build"),
-    ],
-)
-def test_memory_and_disk_are_checked_first(
-    cli, python_with, tmp_path, monkeypatch, patched, value, cause
-):
-    monkeypatch.setattr(patched, value)
-    source = make_pytorch(tmp_path / "pytorch", "2.6.0")
-    env = python_with(others=[("numpy", "2.0.0")])
-    result = cli("torch", "--source", source, "--ref", "v2.6.0", "--interpreter", env)
-    assert result.returncode == 1 and cause in result.stderr

@@ -1,3 +1,6 @@
+#include <cudnn.h>
+#include <nccl.h>
+
 __global__ void fill(float* values) { values[threadIdx.x] = 1; }
 
 extern "C" int device_asserts() {
@@ -12,4 +15,12 @@ extern "C" int runtime_version() {
   int version = 0;
   cudaRuntimeGetVersion(&version);
   return CUDART_VERSION;
+}
+
+extern "C" int cudnn_version() { return CUDNN_MAJOR * 100 + CUDNN_MINOR; }
+
+extern "C" int nccl_version() {
+  int version = 0;
+  ncclGetVersion(&version);
+  return version == NCCL_VERSION_CODE ? version : -1;
 }

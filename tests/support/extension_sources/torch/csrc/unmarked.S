@@ -1,0 +1,4 @@
+/* With no .note.GNU-stack section, the linker asks for an executable stack. */
+.text
+unmarked:
+  ret
