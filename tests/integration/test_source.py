@@ -146,8 +146,11 @@ def test_xformers_gets_its_target_and_a_requirement_without_a_wheel_is_built(
     build, prefix, workspace, inspect, tmp_path
 ):
     env = venv_like(workspace / "source-sdist", prefix)
-    source = make_extension(tmp_path / "scale", project="xformers", requires=["docopt"])
-    build("ext", source, into=env, gpu="H100", check=True)
+    source = make_extension(
+        tmp_path / "scale", project="xformers", requires=["docopt"], without_sources=["hopper"]
+    )
+    done = build("ext", source, into=env, gpu="H100", check=True)
+    assert "warning: hopper is left out" in done.stderr
     assert "sm_90a" in inspect("cuobjdump", "--list-elf", module(env, "scale_cuda"))
     assert in_fresh_shell(env, "import docopt; print(docopt.__version__)") == "0.6.2"
 

@@ -16,11 +16,20 @@ from pathlib import Path
 from typing import Any, Collection
 
 _ANSWERABLE = {"is_available", "get_device_capability"}
+_NO_SOURCES = (
+    "{} is left out: setup.py finds none of its source files. An sdist may lack some, "
+    "which the project's git URL would bring."
+)
 
 
 def missing_modules(expected: list[str], found: Collection[str]) -> list[str]:
     choices = [each.split("|") for each in expected]
     return [names[0] for names in choices if not any(name in found for name in names)]
+
+
+def lacks_its_sources(module: Any) -> bool:
+    """Only torch's own kind counts: a module that CMake builds has no sources to list."""
+    return not (module.sources or module.extra_objects) and "c10" in module.libraries
 
 
 def watch_setup(only: list[str], expected: list[str], declared: Path) -> None:
@@ -29,6 +38,10 @@ def watch_setup(only: list[str], expected: list[str], declared: Path) -> None:
 
     def setup(**options: Any) -> Any:
         modules = list(options.get("ext_modules") or [])
+        for module in list(filter(lacks_its_sources, modules)):
+            print(f"envbuild warning: {_NO_SOURCES.format(module.name)}")
+            modules.remove(module)
+            options["ext_modules"] = modules
         names = [module.name for module in modules]
         declared.write_text(json.dumps(names))
         if (names or only) and missing_modules(expected, names):

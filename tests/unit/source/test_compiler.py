@@ -1,6 +1,7 @@
 """The script that stands in front of the compilers."""
 
 import re
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
@@ -8,6 +9,7 @@ from hypothesis import strategies as st
 
 from builder.matrix.gpus import serves
 from builder.payload.audit.architectures import serving
+from builder.payload.source.backend import lacks_its_sources
 from builder.payload.source.compiler import Rewriter, narrow_targets
 from builder.payload.source.runtime import link_name
 
@@ -116,3 +118,12 @@ def test_a_library_of_the_environment_gets_a_run_path(library):
 @pytest.mark.parametrize("name", ["libcudart.so.12", "libcudart-45da57e3.so.11.0", "libcudart.so"])
 def test_a_renamed_library_is_known_by_its_plain_name(name, tmp_path):
     assert link_name(tmp_path / name) == "cudart"
+
+
+def test_a_module_that_cmake_builds_is_kept_though_it_lists_no_sources():
+    def module(libraries, objects=()):
+        return SimpleNamespace(sources=[], extra_objects=objects, libraries=libraries)
+
+    assert lacks_its_sources(module(["c10", "torch"]))
+    assert not lacks_its_sources(module([]))
+    assert not lacks_its_sources(module(["c10"], ["kernels.o"]))
