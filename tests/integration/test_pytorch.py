@@ -58,7 +58,7 @@ def test_pytorch_goes_on_after_a_kill_and_ends_as_a_wheel(envbuild, prefix, venv
     done = envbuild(*words, env=env, check=True)
     outcome = json.loads(done.stdout)
     log = Path(outcome["log"]).read_text()
-    assert "Going on with the build" in done.stderr
+    assert "Going on with the build" in done.stderr and "warning:" not in done.stderr
     assert "third.cpp" not in log and "compiler identification" not in log
     with zipfile.ZipFile(outcome["wheel"]) as wheel:
         assert "torch/lib/libcore.so" in wheel.namelist()

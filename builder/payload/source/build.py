@@ -224,6 +224,8 @@ def _check_contents(build: Build, wheel: Path) -> None:
             "If it has none, install it with pip.",
         )
     _require_modules(build, modules)
+    if build.kind == "torch":  # CMake compiles its kernels, and the proof looks for them
+        return
     compiled = {path.stem for path in build.project.glob("build/temp*/**/*.o")}
     kernels = {path.stem for path in build.project.rglob("*.cu")}
     if compiled and kernels and not compiled & kernels and not build.only:

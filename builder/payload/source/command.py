@@ -14,7 +14,7 @@ from .install import Install, install_proven
 from .proof import Proof, prove
 from .runtime import probe_runtime
 from .shell import Failure, tell
-from .trial import try_for_pytorch, try_kernel
+from .trial import try_compilers, try_kernel
 from .view import make_view, variables
 
 
@@ -82,7 +82,7 @@ def _dispatch(options: argparse.Namespace) -> None:
         runtime = probe_runtime(with_torch=options.kind != "torch")
         make_view(options.folder, runtime, options.borrowed, {}, not options.cpu_only)
         if options.kind == "torch":
-            try_for_pytorch(options.folder, options.cpu_only, ())
+            try_compilers(options.folder, options.cpu_only)
         else:
             try_kernel(options.folder)
     else:

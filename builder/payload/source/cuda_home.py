@@ -18,7 +18,7 @@ _CUDA_HEADER = re.compile(
 _CUDA_PROGRAM = re.compile(
     r"cu(?!rl|t$|ps)|nv(?!im|idia)|_+nvcc|ptxas|fatbinary|bin2c|crt$|tileiras"
 )
-_APART = ("cudnn", "nccl", "cufile")
+BESIDE_THE_TOOLKIT = ("cudnn", "nccl", "cufile")
 _HEADER_FOLDERS = ("include", "targets/*/include")
 _LIBRARY_FOLDERS = ("lib64", "targets/*/lib", "lib/*-linux-gnu", "lib")
 
@@ -38,9 +38,11 @@ def make_cuda_home(home: Path, toolkit: Path, runtime: Runtime) -> None:
 
     headers = [folder for pattern in _HEADER_FOLDERS for folder in sorted(toolkit.glob(pattern))]
     in_wheels = [wheel / "include" for wheel in runtime.nvidia]
-    # These are no part of a toolkit, and one that lies there may be of another major version.
+    # A copy of these in the toolkit's folder may be of another major version than the wheel's.
     apart = tuple(
-        name for name in _APART if any((each / f"{name}.h").exists() for each in in_wheels)
+        name
+        for name in BESIDE_THE_TOOLKIT
+        if any((each / f"{name}.h").exists() for each in in_wheels)
     )
     _link(home / "include", _entries(headers, _CUDA_HEADER, apart))
     _link(home / "include", _entries(in_wheels, _CUDA_HEADER))

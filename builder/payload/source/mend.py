@@ -58,9 +58,11 @@ class Mender:
             if is_inside(library, self.borrowed) and not is_inside(library, self.tree):
                 copied += self._vendor(library, name)
                 library = self.vendored / name
-            entries.append(self._run_path(binary, library.parent))
+            # The wheel's own go first: the toolchain's folder may hold another release of one.
+            place = 0 if library.parent == self.vendored else len(entries)
+            entries.insert(place, self._run_path(binary, library.parent))
         if binary.parent == self.vendored:
-            entries.append("$ORIGIN")
+            entries.insert(0, "$ORIGIN")
         after = ":".join(dict.fromkeys(entries))
         if after != before:
             # Unlike RUNPATH, RPATH comes before another CUDA on the user's LD_LIBRARY_PATH.

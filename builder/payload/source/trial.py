@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 from typing import Collection
 
+from .cuda_home import BESIDE_THE_TOOLKIT
 from .shell import Failure, run
 from .view import required
 
@@ -30,7 +31,6 @@ void vnni() { asm("{vex} vpdpbusd %ymm0, %ymm0, %ymm0"); }
 #endif
 """
 _PYTORCH_HEADERS = ("cufft.h", "curand_kernel.h", "nvrtc.h")
-_BESIDE_THE_TOOLKIT = ("cudnn", "nccl", "cufile")
 _LOAD = "import ctypes, sys; ctypes.CDLL(sys.argv[1])"
 
 
@@ -40,13 +40,18 @@ def try_kernel(view: Path, more_headers: Collection[str] = ()) -> None:
     _build(view / "trial.cu", text, view / "cuda/bin/nvcc", "-Xcompiler", "-fPIC")
 
 
+def try_compilers(view: Path, cpu_only: bool, libraries: Collection[str] = ()) -> None:
+    """Compile what PyTorch asks of them."""
+    _build(view / "trial.cpp", _HOST_CODE, view / "bin/g++", "-fPIC", "-fopenmp")
+    if not cpu_only:
+        try_kernel(view, [*_PYTORCH_HEADERS, *(f"{name}.h" for name in libraries)])
+
+
 def try_for_pytorch(view: Path, cpu_only: bool, libraries: Collection[str]) -> None:
     """Also loads the `libraries` that came for this build, as the finished torch will have to."""
-    linked = [name for name in _BESIDE_THE_TOOLKIT if name in libraries]
+    linked = [name for name in BESIDE_THE_TOOLKIT if name in libraries]
     try:
-        _build(view / "trial.cpp", _HOST_CODE, view / "bin/g++", "-fPIC", "-fopenmp")
-        if not cpu_only:
-            try_kernel(view, [*_PYTORCH_HEADERS, *(f"{name}.h" for name in linked)])
+        try_compilers(view, cpu_only, linked)
     except subprocess.CalledProcessError:
         compilers = required("CXX") + ("" if cpu_only else f" and {required('CUDA_HOME')}")
         raise Failure(
