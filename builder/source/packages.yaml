@@ -138,17 +138,14 @@ torch:
   # Before it, gloo does not compile with the headers of Linux 6.0.3 and later, as spack records.
   first_with_any_kernel_headers: "2.0"
   # NVIDIA's wheels that a build links to. matrix.yaml has each release's cuDNN and NCCL.
-  #   switches      if one is off, the library is not fetched
-  #   own           nor is it if one of these is given with --env
+  #   switches      if one is off, the library is not fetched; nor is it if --env says where it is
   #   first_wheels  by CUDA's major version; it serves the releases that are older
   libraries:
     cudnn:
       switches: [USE_CUDNN]
-      own: [CUDNN_ROOT, CUDNN_ROOT_DIR, CUDNN_INCLUDE_DIR, CUDNN_LIB_DIR, CUDNN_LIBRARY]
       first_wheels: {11: 8.5.0, 12: 8.8.0, 13: 9.12.0}
     nccl:
       switches: [USE_NCCL, USE_DISTRIBUTED, USE_SYSTEM_NCCL]
-      own: [NCCL_ROOT, NCCL_ROOT_DIR, NCCL_INCLUDE_DIR, NCCL_LIB_DIR]
       first_wheels: {11: 2.14.3, 12: 2.16.2, 13: 2.27.7}
     cufile:
       switches: [USE_CUFILE]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from builder.matrix import versions
 from builder.matrix.rows import TorchBuild
-from builder.payload.source.cmake import is_on
+from builder.payload.source.cmake import LOCATIONS, is_on
 from builder.source.origin import Repository
 from builder.source.packages import TORCH, section
 
@@ -19,7 +19,7 @@ def library_wheels(build: TorchBuild, cuda: str, env: Mapping[str, str]) -> dict
     for name, node in section(TORCH)["libraries"].mapping().items():
         row = node.mapping()
         is_off = not all(is_on(env, switch) for switch in ("USE_CUDA", *row["switches"].texts()))
-        if is_off or ("own" in row and env.keys() & set(row["own"].texts())):
+        if is_off or not env.keys().isdisjoint(LOCATIONS.get(name, ())):
             continue
         if "by_cuda" in row:
             pins = row["by_cuda"].mapping()

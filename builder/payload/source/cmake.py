@@ -24,7 +24,11 @@ _PLACES = {
     "cudnn": {"CUDNN_ROOT": "", "CUDNN_INCLUDE_DIR": "include", "CUDNN_LIB_DIR": "lib64"},
     "nccl": {"NCCL_ROOT": "", "NCCL_INCLUDE_DIR": "include", "NCCL_LIB_DIR": "lib64"},
 }
-_OTHER_SPELLINGS = {"cudnn": ("CUDNN_LIBRARY", "CUDNN_ROOT_DIR"), "nccl": ("NCCL_ROOT_DIR",)}
+# Every variable by which PyTorch can be told where a library is.
+LOCATIONS = {
+    "cudnn": (*_PLACES["cudnn"], "CUDNN_LIBRARY", "CUDNN_ROOT_DIR"),
+    "nccl": (*_PLACES["nccl"], "NCCL_ROOT_DIR"),
+}
 
 
 def is_on(env: Mapping[str, str], switch: str) -> bool:
@@ -65,7 +69,7 @@ def _find_libraries(cuda: Path, env: dict[str, str], given: Mapping[str, str]) -
     """Takes from `env` the paths that a cluster's modules export, whatever the release needs."""
     found = {"USE_CUFILE": "0"} if not (cuda / "include/cufile.h").exists() else {}
     for library, places in _PLACES.items():
-        names = [*places, *_OTHER_SPELLINGS[library]]
+        names = LOCATIONS[library]
         if given.keys().isdisjoint(names):
             if not (cuda / f"include/{library}.h").exists():
                 continue
