@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -117,7 +117,7 @@ def for_torch(python: Python, torch: Torch, bench: Workbench) -> Compilers:
         return not (by_nvcc or by_torch or rules.gcc_warning(matrix, gcc, cuda, release))
 
     in_wheels = wheels_have_headers(torch)
-    toolkit = own_toolkit([cuda], COMPILER_HEADERS + (() if in_wheels else LIBRARY_HEADERS))
+    toolkit = own_toolkit({cuda: COMPILER_HEADERS + (() if in_wheels else LIBRARY_HEADERS)})
     if toolkit is None:
         matrix.cuda(cuda)  # raises if it is unknown
     # A toolkit that is newer than the matrix still serves, with the newest rules that are known.
@@ -140,12 +140,15 @@ def wheels_have_headers(torch: Torch) -> bool:
     return all(any(wheels.glob(f"*/include/{header}")) for header in LIBRARY_HEADERS)
 
 
-def own_toolkit(minors: Sequence[str], headers: Sequence[str]) -> Toolkit | None:
+def own_toolkit(wanted: Mapping[str, Sequence[str]]) -> Toolkit | None:
+    """`wanted` has each minor version that will do, with the headers that it must have."""
+
     def has(home: Path, header: str) -> bool:
         return (home / "include" / header).exists() or any(home.glob(f"targets/*/include/{header}"))
 
     for toolkit in find_toolkits():
-        if toolkit.version in minors and all(has(Path(toolkit.home), each) for each in headers):
+        headers = wanted.get(toolkit.version or "")
+        if headers and all(has(Path(toolkit.home), each) for each in headers):
             return toolkit
     return None
 

@@ -103,13 +103,11 @@ class Accepted:
         """With no `python`, the cache supplies one."""
         minors = [versions.minor(asked.cuda)] if asked.cuda else self.cudas()
         # Where no wheel brings cuDNN, the toolkit must have it.
-        usable = (
-            compilers.own_toolkit(
-                [minor], _HEADERS + (() if self.libraries(minor, {}) else ("cudnn.h",))
-            )
-            for minor in reversed(minors)
-        )
-        toolkit = None if cpu_only else next(filter(None, usable), None)
+        wanted = {
+            minor: _HEADERS if self.libraries(minor, {}) else (*_HEADERS, "cudnn.h")
+            for minor in minors
+        }
+        toolkit = None if cpu_only else compilers.own_toolkit(wanted)
         asked = replace(asked, cuda=toolkit.version if toolkit else asked.cuda)
         stack = self.stack(replace(asked, python=python.minor if python else asked.python), True)
         gcc = compilers.own_gcc(

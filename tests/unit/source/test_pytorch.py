@@ -1,6 +1,7 @@
 """What `envbuild torch` chooses and refuses before it compiles anything."""
 
 import subprocess
+from types import SimpleNamespace
 
 import pytest
 
@@ -14,6 +15,7 @@ from builder.payload.source.cuda_home import make_cuda_home
 from builder.payload.source.runtime import Runtime
 from builder.payload.source.shell import Failure, drop_backports
 from builder.progress import SILENT
+from builder.source.compilers import COMPILER_HEADERS, LIBRARY_HEADERS
 from builder.source.pytorch_parts import clones
 from builder.source.pytorch_stack import Accepted
 from builder.source.workbench import Invocation, Workbench
@@ -113,6 +115,15 @@ def test_every_official_build_for_cuda_11_or_later_has_its_libraries():
         major = int(build.cuda.partition(".")[0])
         assert ({"cudnn", "nccl"} <= wheels.keys()) == (major >= 11), build
         assert Accepted(build.version, bench).cuda(build.cuda), build
+
+
+def test_the_machines_first_toolkit_that_will_do_is_taken(tmp_path, monkeypatch):
+    found = []
+    for version in ("12.1", "12.4"):
+        touch(tmp_path / version / "include", *COMPILER_HEADERS, *LIBRARY_HEADERS, "cufft.h")
+        found.append(SimpleNamespace(version=version, home=str(tmp_path / version)))
+    monkeypatch.setattr("builder.source.compilers.find_toolkits", lambda: found)
+    assert Accepted("2.5.1", workbench()).compilers(Request(), None, False).toolkit is found[0]
 
 
 def test_a_toolchain_whose_cuda_the_source_does_not_compile_with():
