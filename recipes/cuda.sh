@@ -5,10 +5,11 @@
 # shellcheck source=recipes/lib.sh
 source "$(dirname "$0")/lib.sh"
 
-cuda=$ROOT/cuda
+cuda=$ROOT/cuda components=("$@")
 
+# add_component FOLDER TOOLKIT
 add_component() {
-    local top=$1 target=$1
+    local top=$1 target=$1 cuda=$2 folder
     # Where there is a targets folder, the top's include and lib only hold links into it.
     [[ ! -d $top/targets/$MACHINE-linux ]] || target=$top/targets/$MACHINE-linux
     merge "$top/bin" "$cuda/bin"
@@ -32,22 +33,27 @@ write_profile() {
     sed "$unwanted" "$RECIPES/nvcc.profile" >"$cuda/bin/nvcc.profile"
 }
 
-while IFS= read -r file; do
-    unpack "$file"
-    if [[ $file == *.run ]]; then
-        for component; do
+pick_components() {
+    local component
+    unpack "$1"
+    if [[ $1 == *.run ]]; then
+        for component in "${components[@]}"; do
             [[ $component != --full || ${ENVBUILD_FULL:-} == 1 ]] || break
-            add_component "$unpacked/builds/$component"
+            add_component "$unpacked/builds/$component" "$2"
         done
     else
-        add_component "$unpacked"
+        add_component "$unpacked" "$2"
     fi
-done < <(listed nvcc && listed cuda-libraries)
+    # NVIDIA's launchers look for folders that are not here; other layers supply those tools.
+    rm -f "$2"/bin/{nsys*,nsight*,ncu*,nv-nsight*,nvvp,computeprof,cuda-gdb*,cuda-uninstaller}
+    rm -rf "$2/lib64/pkgconfig"
+}
+
+mapfile -t files < <(listed nvcc && listed cuda-libraries)
+prepare "$(this_recipe) $*" pick_components "${files[@]}"
+for folder in "${prepared[@]}"; do merge "$folder" "$cuda"; done
 
 if [[ -f $LAYER/nvcc.list ]]; then
     [[ -x $cuda/bin/nvcc ]] || fail "the locked CUDA files hold no bin/nvcc"
     write_profile
-    # NVIDIA's launchers look for folders that are not here; other layers supply those tools.
-    rm -f "$cuda"/bin/{nsys*,nsight*,ncu*,nv-nsight*,nvvp,computeprof,cuda-gdb*,cuda-uninstaller}
 fi
-rm -rf "$cuda/lib64/pkgconfig"

@@ -6,6 +6,7 @@
 # ENVBUILD_FILES       the downloads, as sha256/filename
 # ENVBUILD_MICROMAMBA  the locked micromamba
 # ENVBUILD_UNPACKED    where unpacked files may stay, for the next toolchain to link to
+# ENVBUILD_WORK        a folder on the same disk, which the steps of one build share
 # ENVBUILD_FULL        1 keeps what is otherwise left out: static libraries, GUIs, manuals
 #
 # A step is given only the files that its recipes name after $RECIPES, and the
@@ -32,6 +33,7 @@ else
     SCRATCH=/tmp/envbuild-$UID
     UNPACKED=$SCRATCH/unpacked
 fi
+WORK=${ENVBUILD_WORK:-$SCRATCH}
 trap 'rm -rf "$SCRATCH"' EXIT
 mkdir -p "$SCRATCH" "$UNPACKED"
 
@@ -85,9 +87,37 @@ fill() {
     mv "$1.partial" "$1"
 }
 
-# unpack FILE: unpack an archive of any origin, once, and set $unpacked to its folder.
+# prepare KEY FUNCTION FILE...: set $prepared to a folder of the cache for each download, which
+# FUNCTION FILE FOLDER fills once. KEY is what else decides its contents.
+prepare() {
+    local key file folder name is_whole=yes
+    key=$(short_hash <<<"$1 $2")
+    prepared=()
+    for file in "${@:3}"; do
+        folder=${file%/*} name=${file##*/}
+        folder=$UNPACKED/packages/${folder##*/}-${key:0:12}-${name:0:100}
+        prepared+=("$folder")
+        if [[ -d $folder || -f $file ]]; then
+            once "$folder" "$2" "$file"
+        else
+            # It was not kept. envbuild fetches it, and runs the recipe again.
+            echo "envbuild needs: $file"
+            is_whole=
+        fi
+    done
+    [[ -n $is_whole ]]
+    # The date of their last use, for `cache prune`.
+    (($# < 3)) || touch "${prepared[@]}"
+}
+
+# this_recipe: a key for what it prepares.
+this_recipe() {
+    echo "${ENVBUILD_FULL:-} $(cat "$0" "${BASH_SOURCE[0]}" | short_hash)"
+}
+
+# unpack FILE: unpack an archive of any origin for this build, and set $unpacked to its folder.
 unpack() {
-    unpacked=$UNPACKED/archives/$(basename "$(dirname "$1")")${ENVBUILD_FULL:+-full}
+    unpacked=$WORK/archives/$(basename "$(dirname "$1")")${ENVBUILD_FULL:+-full}
     once "$unpacked" extract "$1"
 }
 
@@ -129,20 +159,79 @@ merge() {
         cp -R --no-dereference --remove-destination --preserve=mode,timestamps "$1/." "$2/"
 }
 
-# conda_install NAME PREFIX [PATTERN]: install the conda packages of a list, in order, solving
-# nothing. Only the full toolkit has the packages whose names match the pattern.
+# slim FOLDER: trims a conda prefix, and each of its packages. A recipe may define its own.
+slim() {
+    :
+}
+
+slim_conda() {
+    slim "$1"
+    trim "$1"/{man,share/{man,doc,info,locale,gtk-doc}}
+}
+
+# unpack_conda FILE FOLDER: as micromamba would leave it in its cache.
+unpack_conda() {
+    local sha256=${1%/*}
+    "$MICROMAMBA" --no-rc package extract "$1" "$2" >/dev/null
+    rm -rf "$2"/info/{licenses,recipe,test,tests}
+    # micromamba links every file that a package lists, so here the unwanted ones are emptied.
+    # shellcheck disable=SC2317
+    trim() {
+        [[ ${ENVBUILD_FULL:-} == 1 ]] || for path; do
+            [[ ! -e $path ]] || find "$path" -type f -exec sh -c 'rm -f "$@" && touch "$@"' - {} +
+        done
+    }
+    slim_conda "$2"
+    sed "1s|{|{\"url\": \"$(conda_url "$1")\", \"sha256\": \"${sha256##*/}\",|" \
+        "$2/info/index.json" >"$2/info/repodata_record.json"
+}
+
+# A package is known by its URL, so that must stay the same when the store is moved.
+conda_url() {
+    echo "file:///proc/self/cwd/${1#"$FILES"/}"
+}
+
+# conda_install PREFIX FILE...: install conda packages, in order, solving nothing.
 conda_install() {
-    local action=create unwanted='^$'
-    [[ ! -d $2/conda-meta ]] || action=install
-    [[ ${ENVBUILD_FULL:-} == 1 || -z ${3:-} ]] || unwanted="/($3)-[0-9][^/]*$"
-    { echo @EXPLICIT && listed "$1" conda-forge; } | grep -Ev "$unwanted" >"$SCRATCH/explicit.txt"
-    # A cache for each list, so that they can be installed side by side.
-    CONDA_PKGS_DIRS=$UNPACKED/conda-$1 alone "$UNPACKED/conda-$1" \
-        "$MICROMAMBA" "$action" --no-rc --yes --offline --no-pyc \
-        --root-prefix "$SCRATCH/mamba" --prefix "$2" --file "$SCRATCH/explicit.txt"
+    local action=create file name cache=$SCRATCH/conda
+    [[ ! -d $1/conda-meta ]] || action=install
+    local runtime=() others=()
+    for file in "${@:2}"; do
+        case ${file##*/} in
+        libstdcxx-[0-9n]* | libgcc-[0-9n]* | libgomp-*) runtime+=("$file") ;;
+        *) others+=("$file") ;;
+        esac
+    done
+    rm -rf "$cache"
+    mkdir "$cache"
+    # Every list has GCC's runtime, and none slims it, so one copy serves.
+    offer_conda runtime ${runtime[@]+"${runtime[@]}"}
+    offer_conda "$(this_recipe)" ${others[@]+"${others[@]}"}
+    echo @EXPLICIT >"$SCRATCH/explicit.txt"
+    for file in "${@:2}"; do
+        name=${file%/*}
+        echo "$(conda_url "$file")#sha256:${name##*/}"
+    done >>"$SCRATCH/explicit.txt"
+    (
+        cd "$FILES"
+        CONDA_PKGS_DIRS=$cache "$MICROMAMBA" "$action" --no-rc --yes --offline --no-pyc \
+            --safety-checks disabled --root-prefix "$SCRATCH/mamba" --prefix "$1" \
+            --file "$SCRATCH/explicit.txt"
+    )
     # It holds the time of day.
-    : >"$2/conda-meta/history"
-    trim "$2"/{man,share/{man,doc,info,locale,gtk-doc}}
+    : >"$1/conda-meta/history"
+    slim_conda "$1"
+}
+
+# offer_conda KEY FILE...: put packages where micromamba looks for unpacked ones.
+offer_conda() {
+    local files=("${@:2}") index name
+    prepare "$1" unpack_conda "${@:2}"
+    for index in "${!files[@]}"; do
+        name=${files[index]##*/}
+        name=${name%.conda}
+        ln -s "${prepared[index]}" "$SCRATCH/conda/${name%.tar.bz2}"
+    done
 }
 
 # share_runtime PREFIX: each conda prefix brings GCC's runtime, and the build tools' copy serves.
@@ -182,7 +271,7 @@ launcher() {
 # uv_install ARGUMENT...: install into the toolchain's Python, with no record of where from.
 uv_install() {
     UV_NO_INSTALLER_METADATA=1 "$ROOT/tools/bin/uv" pip install --no-config --offline --no-index \
-        --no-deps --no-progress --link-mode hardlink --cache-dir "$UNPACKED/uv" \
+        --no-deps --no-progress --link-mode hardlink --cache-dir "$WORK/uv" \
         --python "$ROOT/python/bin/python" "$@"
 }
 

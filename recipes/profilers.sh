@@ -7,8 +7,9 @@ source "$(dirname "$0")/lib.sh"
 
 oldest_cuda=${1:-0}
 
-install_nsys() {
-    local home=$ROOT/profilers/nsys found top importer
+pick_nsys() {
+    local home=$2 found top importer
+    unpack "$1"
     found=$(find "$unpacked" -path '*/target-linux-x64/nsys' | sort)
     # A runfile has two: Nsight Systems' own, and the one inside Nsight Compute.
     found=$(grep -i 'nsight.systems' <<<"$found" || echo "$found")
@@ -19,7 +20,6 @@ install_nsys() {
         version=${cupti##*.so.}
         ((${version%%.*} >= oldest_cuda)) || trim "$cupti"
     done
-    launcher nsys "$home/target-linux-x64/nsys"
     # nsys writes its reports through an importer that lives among the GUI's files.
     for importer in "$top"/*/QdstrmImporter; do
         [[ ${importer%/*} == *x64 ]] || continue
@@ -38,11 +38,16 @@ trim_gui() {
     trim "$1"/{Plugins,Mesa,resources,translations,libexec,*-ui,*-ui.bin,CrashReporter}
 }
 
-install_ncu() {
-    local home=$ROOT/profilers/ncu found target top
-    # It was called nv-nsight-cu-cli until 2020.
-    found=$(find "$unpacked" -path '*/target/linux-desktop-*-x64/*' \
-        \( -name ncu -o -name nv-nsight-cu-cli \) | sort | head -n 1)
+# It was called nv-nsight-cu-cli until 2020.
+find_ncu() {
+    find "$1" -path '*/target/linux-desktop-*-x64/*' \( -name ncu -o -name nv-nsight-cu-cli \) |
+        sort | head -n 1
+}
+
+pick_ncu() {
+    local home=$2 found target top
+    unpack "$1"
+    found=$(find_ncu "$unpacked")
     [[ -n $found ]] || fail "the locked ncu package holds no ncu for x86-64"
     target=${found%/*}
     top=${target%/target/*}
@@ -52,25 +57,36 @@ install_ncu() {
         merge "$target" "$home/target/${target##*/}"
         merge "$top/sections" "$home/sections"
     fi
-    launcher ncu "$home/${found#"$top"/}"
+}
+
+pick_libraries() {
+    local library
+    unpack "$1"
+    for library in "$unpacked"/lib/lib{dw,elf,cap,z,bz2,lzma,zstd}.so.*; do cp "$library" "$2/"; done
 }
 
 # The importer looks in its own folder first. NVIDIA's copy of a library stays, if there is one.
 add_libraries() {
     local importer library
     for importer in "$ROOT"/profilers/nsys/*/QdstrmImporter; do
-        for library in "$unpacked"/lib/lib{dw,elf,cap,z,bz2,lzma,zstd}.so.*; do
+        for library in "$1"/*; do
             [[ -e ${importer%/*}/${library##*/} ]] || cp "$library" "${importer%/*}/"
         done
     done
 }
 
-mapfile -t files < <(listed nsys)
-for file in ${files[@]+"${files[@]}"}; do
-    unpack "$file"
-    if [[ $file == "${files[0]}" ]]; then install_nsys; else add_libraries; fi
-done
+if [[ -f $LAYER/nsys.list ]]; then
+    mapfile -t files < <(listed nsys)
+    prepare "$(this_recipe) $oldest_cuda" pick_nsys "${files[0]}"
+    merge "${prepared[0]}" "$ROOT/profilers/nsys"
+    launcher nsys "$ROOT/profilers/nsys/target-linux-x64/nsys"
+    for file in "${files[@]:1}"; do
+        prepare "$(this_recipe)" pick_libraries "$file"
+        add_libraries "${prepared[0]}"
+    done
+fi
 while IFS= read -r file; do
-    unpack "$file"
-    install_ncu
+    prepare "$(this_recipe)" pick_ncu "$file"
+    merge "${prepared[0]}" "$ROOT/profilers/ncu"
+    launcher ncu "$(find_ncu "$ROOT/profilers/ncu")"
 done < <(listed ncu)

@@ -4,7 +4,8 @@
 # shellcheck source=recipes/lib.sh
 source "$(dirname "$0")/lib.sh"
 
-conda_install "$1" "$ROOT/python"
+mapfile -t packages < <(listed "$1")
+conda_install "$ROOT/python" "${packages[@]}"
 # Up to 3.8, Python.h includes crypt.h, which the sysroot lacks and only setuptools finds.
 for header in "$ROOT"/python/include/python3.[678]{,m}/Python.h; do
     [[ ! -f $header || ! -f $ROOT/python/include/crypt.h ]] || ln -sf ../crypt.h "${header%/*}/"

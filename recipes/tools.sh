@@ -4,8 +4,18 @@
 # shellcheck source=recipes/lib.sh
 source "$(dirname "$0")/lib.sh"
 
+slim() {
+    trim "$1"/{doc,include,bin/{ccmake,nghttp*},lib/{*.a,libicui18n*},share/cmake-*/Help}
+    # git's servers and windows.
+    trim "$1"/{bin,libexec/git-core}/{scalar,git-{daemon,http-backend,imap-send,shell}}
+    trim "$1"/{bin/gitk,share/{git-gui,gitk,gitweb}}
+}
+
 # Perl serves only git's mail and Subversion commands, and the other two ccmake and kadmin.
-conda_install tools "$ROOT/tools" 'perl|ncurses|libedit'
+unwanted='/(perl|ncurses|libedit)-[0-9][^/]*$'
+[[ ${ENVBUILD_FULL:-} != 1 ]] || unwanted='^$'
+mapfile -t packages < <(listed tools | grep -Ev "$unwanted")
+conda_install "$ROOT/tools" "${packages[@]}"
 for program; do
     [[ -x $ROOT/tools/bin/$program ]] || fail "no locked package provides $program"
     expose "$ROOT/tools/bin/$program"
@@ -22,7 +32,3 @@ END
 chmod +x "$ROOT/bin/uv"
 rm -f "$ROOT/bin/ninja"
 install -m 755 "$RECIPES/ninja.sh" "$ROOT/bin/ninja"
-trim "$ROOT"/tools/{doc,include,bin/{ccmake,nghttp*},lib/{*.a,libicui18n*},share/cmake-*/Help}
-# git's servers and windows.
-trim "$ROOT"/tools/{bin,libexec/git-core}/{scalar,git-{daemon,http-backend,imap-send,shell}}
-trim "$ROOT"/tools/{bin/gitk,share/{git-gui,gitk,gitweb}}

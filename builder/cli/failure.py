@@ -15,7 +15,7 @@ from builder.util.secrets import redact
 _MOST_CAUSES = 2
 _OS_HINTS = {
     errno.ENOSPC: "Free some space, or set ENVBUILD_CACHE to a folder on a larger disk.",
-    errno.EDQUOT: "Free some quota, or set ENVBUILD_CACHE to a folder on a larger disk.",
+    errno.EDQUOT: "Free some quota, set ENVBUILD_KEEP_DOWNLOADS=0, or move ENVBUILD_CACHE.",
     errno.EACCES: "Choose a place that you can write to. ENVBUILD_CACHE moves envbuild's store.",
     errno.EROFS: "Choose a place that you can write to. ENVBUILD_CACHE moves envbuild's store.",
 }

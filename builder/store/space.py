@@ -1,6 +1,7 @@
 """Checking for free disk space before long work, not after it."""
 
 import errno
+import math
 import os
 import shutil
 from pathlib import Path
@@ -12,17 +13,25 @@ MOVE_THE_STORE = "Free some space (`envbuild cache prune`), or set ENVBUILD_CACH
 _LEAST_FOR_AN_INDEX = 1 << 20
 
 
-def require_space(
-    path: Path, size: int, what: str, hint: str = "Free some space, or choose a larger disk."
-) -> None:
-    """Raise unless the disk that holds `path`, or would hold it, has `size` bytes free."""
+def _free(path: Path) -> float:
+    """On the disk that holds `path`, or would hold it."""
     path = path.absolute()
     usage = shutil.disk_usage(next(part for part in (path, *path.parents) if part.exists()))
     # Some network and FUSE file systems report a size of zero.
-    if usage.total and usage.free < size:
+    return usage.free if usage.total else math.inf
+
+
+def has_space(path: Path, size: float) -> bool:
+    return _free(path) >= size
+
+
+def require_space(
+    path: Path, size: int, what: str, hint: str = "Free some space, or choose a larger disk."
+) -> None:
+    if (free := _free(path)) < size:
         raise EnvbuildError(
             f"not enough space for {what}: it needs {format_size(size)}, "
-            f"and {path} has {format_size(usage.free)} free.",
+            f"and {path.absolute()} has {format_size(int(free))} free.",
             hint,
         )
 

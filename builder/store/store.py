@@ -148,6 +148,11 @@ class Store:
         draft.chmod(0o444)
         draft.replace(self.path(artifact))
 
+    def drop(self, artifact: Artifact) -> None:
+        self.path(artifact).unlink(missing_ok=True)
+        with suppress(OSError):
+            self.path(artifact).parent.rmdir()
+
     def _borrow(self, artifacts: Iterable[Artifact]) -> None:
         """Link to the files that another user of a shared store has downloaded."""
         others = other_stores(self.settings.cache)

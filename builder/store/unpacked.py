@@ -9,13 +9,17 @@ from pathlib import Path
 from builder.store.store import Store
 from builder.util.files import draft_beside, write_atomic
 from builder.util.hashing import digest_of
-from builder.util.mutex import exclusive
 
 AREA = "unpacked"
 
-# The recipes fill these with a folder for each package.
-_GROUPS = ("archives", "bytecode", "conda-*/", "uv/archive-v*")
-_CONDA_RECORD = "repodata_record.json"  # micromamba writes it once a package is whole
+# The recipes fill these. A package's folder is named SHA256-KEY-FILENAME, after its download.
+PACKAGES = "packages"
+_GROUPS = (PACKAGES, "bytecode")
+
+
+def unpacked_downloads(store: Store) -> set[str]:
+    """The hashes of those that some recipe has unpacked."""
+    return {package.name.partition("-")[0] for package in _packages(store)}
 
 
 def edited_packages(store: Store) -> list[Path]:
@@ -31,33 +35,15 @@ def seal_new_packages(store: Store) -> None:
 
 def discard(package: Path, store: Store) -> None:
     """It is unpacked again when it is next needed."""
-    # uv trusts its index of unpacked wheels, whose entries hold links to them.
-    for link in list((store.settings.cache / AREA).glob("uv/wheels-v*/*/*/*/*")):
-        if link.is_symlink() and link.readlink().name == package.name:
-            shutil.rmtree(link.parent, ignore_errors=True)
     with draft_beside(store.folder("tmp") / package.name) as trash, suppress(FileNotFoundError):
         _seal_of(package, store).unlink(missing_ok=True)
         shutil.move(package, trash)
 
 
 def _packages(store: Store) -> Iterator[Path]:
-    top = store.settings.cache / AREA
-    for group in (group for pattern in _GROUPS for group in top.glob(pattern) if group.is_dir()):
-        # micromamba unpacks in place, while it holds this.
-        with exclusive(group.with_name(f"{group.name}.lock")):
-            if group.name.startswith("conda-"):
-                yield from _conda_packages(group)
-            else:
-                yield from (p for p in group.iterdir() if p.is_dir() and p.suffix != ".partial")
-
-
-def _conda_packages(folder: Path) -> Iterator[Path]:
-    """Some releases of micromamba nest each under the path of its download."""
-    for child in filter(Path.is_dir, folder.iterdir()):
-        if (child / "info" / _CONDA_RECORD).exists():
-            yield child
-        else:
-            yield from _conda_packages(child)
+    for group in _GROUPS:
+        found = (store.settings.cache / AREA).glob(f"{group}/*")
+        yield from (path for path in found if path.is_dir() and path.suffix != ".partial")
 
 
 def _seal_of(package: Path, store: Store) -> Path:
@@ -83,6 +69,6 @@ def _stamps(folder: str) -> Iterator[tuple[str, int, int]]:
     for entry in os.scandir(folder):
         if entry.is_dir(follow_symlinks=False):
             yield from _stamps(entry.path)
-        elif entry.name != _CONDA_RECORD and not entry.is_symlink():
+        elif not entry.is_symlink():
             status = entry.stat()
             yield entry.name, status.st_size, status.st_mtime_ns

@@ -1,6 +1,7 @@
 """Looking after the store: what it holds, whether that is intact, and removing what is unused."""
 
 import os
+import re
 import shutil
 import stat
 import time
@@ -12,7 +13,7 @@ from pathlib import Path
 
 from builder.store.commits import COMMIT, Commits
 from builder.store.store import Store
-from builder.store.unpacked import AREA, discard, edited_packages
+from builder.store.unpacked import AREA, PACKAGES, discard, edited_packages
 from builder.store.usage import mark_in_use, sole_use
 from builder.util.hashing import SHA256, hash_file
 from builder.util.location import OWN_FOLDERS
@@ -31,8 +32,8 @@ _SEPARABLE = (
     "wheels",
 )
 _LEFTOVERS = ("tmp",)
-# Made from the stored files, with no record of which part came from which.
-_DERIVED = (AREA,)
+# What recipes of earlier releases unpacked, and none reads now.
+_RETIRED = re.compile(r"(uv|archives|stripped|conda-.*?)(\.lock)?")
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,10 @@ def list_entries(store: Store) -> list[StoreEntry]:
     for area in sorted({path.name for path in _children(cache / OWN_FOLDERS)} - {*_CONTENT_NAMES}):
         children = _children(cache / area)
         paths = children if area in _SEPARABLE or not children else [cache / area]
-        entries += [StoreEntry(area, path.name, path, *_measure(path)) for path in paths]
+        if area == AREA and (cache / AREA / PACKAGES).is_dir():
+            paths = [path for path in children if path.name != PACKAGES]
+            paths += filter(Path.is_dir, _children(cache / AREA / PACKAGES))
+        entries += [StoreEntry(area, _title(path), path, *_measure(path)) for path in paths]
     return entries
 
 
@@ -102,7 +106,7 @@ def remove(store: Store, entries: Collection[StoreEntry]) -> None:
     trash = store.settings.cache / ".removing"
     for entry in entries:
         _delete(trash)
-        if entry.area == AREA and entry.name != AREA:
+        if entry.area == AREA and entry.path.parent.name != AREA:
             discard(entry.path, store)
         else:
             entry.path.rename(trash)
@@ -111,9 +115,15 @@ def remove(store: Store, entries: Collection[StoreEntry]) -> None:
 
 def _unused(entries: list[StoreEntry], days: float, keep: Collection[str]) -> list[StoreEntry]:
     limit = time.time() - days * 86400 if days else float("inf")
-    old = [each for each in entries if each.last_used < limit and each.path.name not in keep]
-    also = _LEFTOVERS + (_DERIVED if any(each.area == "files" for each in old) else ())
-    return list(dict.fromkeys(old + [each for each in entries if each.area in also]))
+    old = [e for e in entries if e.last_used < limit and e.path.name.partition("-")[0] not in keep]
+    # Without the folder of packages, nothing says which download an unpacked file came from.
+    whole = AREA if any(each.area == "files" for each in old) else None
+    retired = [
+        e
+        for e in entries
+        if e.area == AREA and (e.name == whole or _RETIRED.fullmatch(e.path.name))
+    ]
+    return list(dict.fromkeys(old + retired + [e for e in entries if e.area in _LEFTOVERS]))
 
 
 def _content_paths(cache: Path) -> Iterator[tuple[str, Path]]:
@@ -180,6 +190,5 @@ def _delete(path: Path) -> None:
     shutil.rmtree(path)
 
 
-def _title(package: Path) -> str:
-    """uv gives its folders random names."""
-    return next((each.stem for each in package.glob("*.dist-info")), package.name)
+def _title(path: Path) -> str:
+    return path.name.split("-", 2)[-1] if path.parent.name == PACKAGES else path.name

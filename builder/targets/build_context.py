@@ -11,7 +11,6 @@ from builder.context import Context
 from builder.lock.file import dump_lock
 from builder.store.artifact import MAKERS
 from builder.store.settings import Settings
-from builder.store.space import MOVE_THE_STORE, require_space
 from builder.targets.dockerfile import ImagePlan
 from builder.targets.recipes import recipe_texts
 from builder.targets.steps import file_list, installer_of, micromamba
@@ -54,16 +53,12 @@ def write_context(plan: ImagePlan, out: Path, texts: Mapping[str, str], context:
 
 def fill_context(plan: ImagePlan, folder: Path, base: str, context: Context) -> None:
     """A context that holds every file, from the store, so that the build is offline."""
-    # A new link changes a file's ctime, and uv would then unpack that wheel into its cache again.
-    has_cache = (context.store.settings.cache / "unpacked" / "uv").exists()
-    copied = {file for file in plan.lock.artifacts if has_cache and file.name.endswith(".whl")}
-    require_space(folder, sum(file.size for file in copied), "the build context", MOVE_THE_STORE)
     write_inputs(plan, folder, context)
     write_texts({"Dockerfile": plan.dockerfile(fetching=False, base=base)}, folder)
     for step in plan.all_steps:
         for file in {file for files in step.lists.values() for file in files}:
             destination = folder / "layers" / step.name / file.sha256 / file.filename
-            _place(context.store.path(file), destination, may_link=file not in copied)
+            _place(context.store.path(file), destination)
     shutil.copy2(micromamba(installer_of(plan.lock.layers), context.store), folder / "kit")
     normalise_modes(folder)
 
@@ -154,7 +149,7 @@ def normalise_modes(folder: Path) -> None:
                 path.chmod(0o755 if status.st_mode & 0o100 else 0o644)
 
 
-def _place(file: Path, destination: Path, may_link: bool) -> None:
+def _place(file: Path, destination: Path, may_link: bool = True) -> None:
     destination.parent.mkdir(parents=True, exist_ok=True)
     if may_link:
         with suppress(OSError):

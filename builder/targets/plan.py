@@ -85,6 +85,7 @@ def layer_steps(layers: Layers, stack: Stack) -> list[Step]:
                     after=first.after,
                     aside=first.aside,
                     piecemeal=first.piecemeal,
+                    unpacks=True,
                 )
             )
     return steps

@@ -23,6 +23,7 @@ from builder.targets.builds import (
     retire_builds,
     switch_to,
 )
+from builder.targets.keeping import needed_whole
 from builder.targets.plan import beside_bytecode, manifest, plan, proof
 from builder.targets.recent import Recent, remember
 from builder.targets.runner import StepRunner, check_root
@@ -93,9 +94,10 @@ def install(
                 lock.full_toolkit,
                 project.folder,
                 held_lock,
+                needed_whole(planned := steps(root)),
             )
             try:
-                failure = _build(runner, steps(root), is_first=not record_of(old))
+                failure = _build(runner, planned, is_first=not record_of(old))
             except BaseException:
                 shutil.rmtree(root, ignore_errors=True)
                 raise

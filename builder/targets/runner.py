@@ -5,21 +5,21 @@ import re
 import tempfile
 import threading
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
 from builder.store.artifact import Artifact
 from builder.store.fetching import Fetching
-from builder.store.space import MOVE_THE_STORE, require_space
 from builder.store.store import Store
 from builder.store.unpacked import discard, edited_packages, seal_new_packages
+from builder.targets.keeping import Keeping
 from builder.targets.schedule import download_order, run_steps
 from builder.targets.steps import Step, micromamba
 from builder.targets.team_cache import share, team_wheel
 from builder.targets.wheel_cache import cached_wheel
-from builder.util.errors import InputError
+from builder.util.errors import BuildError, InputError
 from builder.util.files import write_texts
 from builder.util.process import run_logged
 from builder.util.progress import LOG, Reporter, passing_warnings
@@ -27,7 +27,7 @@ from builder.util.progress import LOG, Reporter, passing_warnings
 # conda writes the path over a placeholder of fixed length inside programs.
 MAX_PATH_BYTES = 180
 
-_UNPACKED_PER_DOWNLOADED_BYTE = 2.2
+_LARGE_BYTES = 100_000_000
 _PASSED_ON = ("PATH", "MAX_JOBS", "LANG", "LC_ALL")
 
 
@@ -54,11 +54,12 @@ def check_root(path: Path, advice: str) -> None:
 
 
 def _as_files_arrive(step: Step, downloads: Fetching) -> Iterator[Step]:
+    """In batches that are small enough for each download to be dropped soon after it is used."""
     for arrived in downloads.arrivals(step.artifacts):
-        lists = {
-            name: tuple(f for f in files if f in arrived) for name, files in step.lists.items()
-        }
-        yield replace(step, lists=lists)
+        large = [{file} for file in arrived if file.size > _LARGE_BYTES]
+        for batch in filter(None, [*large, arrived.difference(*large)]):
+            lists = {n: tuple(f for f in files if f in batch) for n, files in step.lists.items()}
+            yield replace(step, lists=lists)
 
 
 @dataclass(frozen=True)
@@ -71,17 +72,19 @@ class StepRunner:
     project_folder: Path = Path()
     # Recipes inherit this open lock, so one that outlives a killed envbuild still holds it.
     held_lock: int | None = None
+    spared: Collection[Artifact] = ()  # downloads that a later run needs as they are
     _cancel: threading.Event = field(default_factory=threading.Event, init=False)
 
     def run(self, steps: Sequence[Step]) -> None:
         """Each step starts once its own files are here, and the steps that it needs have ended."""
-        artifacts = [self.installer, *download_order(steps)]
-        self._check_space(artifacts)
         linked = any(step.lists for step in steps)  # the others take nothing from the store
         for package in edited_packages(self.store) if linked else ():
             LOG.debug("%s was edited through a link, and is unpacked again", package)
             discard(package, self.store)
-        with self.store.fetching(artifacts, self.reporter) as downloads:
+        keeping = Keeping(steps, {self.installer, *self.spared}, self.store)
+        wanted = keeping.to_fetch([self.installer, *download_order(steps)])
+        keeping.check_space(wanted, self.root, self.reporter)
+        with self.store.scratch() as work, self.store.fetching(wanted, self.reporter) as downloads:
             downloads.wait([self.installer])
             micromamba(self.installer, self.store)  # before the steps would all unpack it at once
 
@@ -89,35 +92,35 @@ class StepRunner:
                 self._cancel.set()
                 downloads.stop()
 
-            run_steps(steps, lambda step: self._run_step(step, downloads), cancel)
+            run_steps(steps, partial(self._run_step, downloads, keeping, Path(work)), cancel)
         seal_new_packages(self.store)
 
-    def _check_space(self, artifacts: Sequence[Artifact]) -> None:
-        def unpacked_size(files: Sequence[Artifact]) -> int:
-            return int(sum(file.size for file in set(files)) * _UNPACKED_PER_DOWNLOADED_BYTE)
-
-        unpacked, missing = self.store.folder("unpacked"), self.store.missing(artifacts)
-        needed = unpacked_size(missing) + sum(file.size for file in missing)
-        require_space(unpacked, needed, "the downloads and their contents", MOVE_THE_STORE)
-        self.root.mkdir(parents=True, exist_ok=True)
-        if self.root.stat().st_dev != unpacked.stat().st_dev:
-            require_space(self.root, unpacked_size(artifacts), "the toolchain")
-
-    def _run_step(self, step: Step, downloads: Fetching) -> None:
+    def _run_step(self, downloads: Fetching, keeping: Keeping, work: Path, step: Step) -> None:
         downloads.wait([self.installer] if step.piecemeal else [self.installer, *step.artifacts])
         # Steps that run side by side would mix their lines in one log.
         log = self.store.new_log(f"install-{step.name}")
         with self.reporter.task(step.title):
             built, key = None, step.build and step.build.wheel_key
             if step.build and key:
-                compile_into = partial(self._run_recipes, step.build, log)
+                compile_into = partial(self._run_recipes, step.build, log, work)
                 built, _ = cached_wheel(key, self.store, compile_into)
             for part in _as_files_arrive(step, downloads) if step.piecemeal else [step]:
-                self._run_recipes(part, log, built)
+                while needed := self._run_recipes(part, log, work, built):
+                    self.store.fetch(needed, self.reporter)
+                keeping.done_with(part)
             if built and key:
                 share(next(built.glob("*.whl")), key, self.store, self.reporter)
 
-    def _run_recipes(self, step: Step, log: Path, built: Path | None) -> None:
+    def _run_recipes(self, step: Step, log: Path, work: Path, built: Path | None) -> list[Artifact]:
+        """Returns the downloads that were not kept, if the step stopped for lack of them."""
+        needed: list[Artifact] = []
+        pass_on = passing_warnings(self.reporter)
+
+        def on_line(line: str) -> None:
+            pass_on(line)
+            if line.startswith("envbuild needs: "):
+                needed.extend(file for file in step.artifacts if file.sha256 in line)
+
         with self.store.scratch() as scratch:
             layer = Path(scratch) / "layer"
             write_texts(step.inputs(), layer)
@@ -129,20 +132,24 @@ class StepRunner:
             if step.wheel_key and (wheel := team_wheel(step.wheel_key, self.store, self.reporter)):
                 (layer / "offered").mkdir()
                 (layer / "offered" / wheel.name).symlink_to(wheel)
-            env = self._environment(layer, built)
-            for recipe, *arguments in step.commands:
-                run_logged(
-                    ["bash", layer / "recipes" / recipe, *arguments],
-                    log,
-                    what=f"the step '{step.title}'",
-                    env=env,
-                    cwd=layer,
-                    on_line=passing_warnings(self.reporter),
-                    pass_fds=[] if self.held_lock is None else [self.held_lock],
-                    cancel=self._cancel,
-                )
+            try:
+                for recipe, *arguments in step.commands:
+                    run_logged(
+                        ["bash", layer / "recipes" / recipe, *arguments],
+                        log,
+                        what=f"the step '{step.title}'",
+                        env=self._environment(layer, work, built),
+                        cwd=layer,
+                        on_line=on_line,
+                        pass_fds=[] if self.held_lock is None else [self.held_lock],
+                        cancel=self._cancel,
+                    )
+            except BuildError:
+                if not needed:
+                    raise
+        return needed
 
-    def _environment(self, layer: Path, built: Path | None) -> dict[str, str]:
+    def _environment(self, layer: Path, work: Path, built: Path | None) -> dict[str, str]:
         """Little of the user's, since an active conda or venv would leak into the result."""
         return {name: os.environ[name] for name in _PASSED_ON if name in os.environ} | {
             "TMPDIR": temporary_folder(),
@@ -151,6 +158,7 @@ class StepRunner:
             "ENVBUILD_FILES": str(self.store.files),
             "ENVBUILD_MICROMAMBA": str(micromamba(self.installer, self.store)),
             "ENVBUILD_UNPACKED": str(self.store.folder("unpacked")),
+            "ENVBUILD_WORK": str(work),
             "ENVBUILD_FULL": "1" if self.full_toolkit else "",
             "ENVBUILD_BUILT": str(built or ""),
             "ENVBUILD_PRECOMPILED": str(self.store.folder("precompiled")),

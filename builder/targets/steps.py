@@ -30,6 +30,7 @@ class Step:
     after: tuple[str, ...] | None = None
     piecemeal: bool = False  # its files may be installed in batches, as they arrive
     aside: bool = False  # no other layer needs it
+    unpacks: bool = False  # it needs a download only until that is unpacked in the store
 
     @property
     def artifacts(self) -> list[Artifact]:

@@ -32,7 +32,7 @@ def kept_wheel(key: WheelKey, store: Store) -> Path | None:
 
 
 def cached_wheel(
-    key: WheelKey, store: Store, build: Callable[[Path], None], again: bool = False
+    key: WheelKey, store: Store, build: Callable[[Path], object], again: bool = False
 ) -> tuple[Path, bool]:
     """The folder that holds the wheel, and whether it was there. `build` fills an empty one."""
     built = []

@@ -26,6 +26,7 @@ _CONFIG_KEYS = (
     "timeout",
     "retries",
     "keep_days",
+    "keep_downloads",
     "import_seconds",
 )
 

@@ -2,7 +2,7 @@
 
 import shlex
 import textwrap
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Annotated
 
@@ -33,8 +33,13 @@ def install(
         str | None, option("--kernel", "NAME", "Also register it with Jupyter, by this name.")
     ] = None,
     force: Annotated[bool, option("--force", None, "Build even if nothing changed.")] = False,
+    no_keep_downloads: Annotated[
+        bool, option("--no-keep-downloads", None, "Drop each download once it is unpacked.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
+    if no_keep_downloads:
+        context.store.settings = replace(context.store.settings, keep_downloads=False)
     if modulefile:
         check_modulefile(modulefile)
     done, stack, imports = install_project(directory, options, kernel, force, context)

@@ -137,3 +137,15 @@ def test_prune_counts_only_what_is_really_freed(cli, store, files, tmp_path):
     twice.with_name("b").hardlink_to(twice)
     report = json.loads(cli("cache", "prune", "--json").stdout)
     assert (report["size"], report["freed"]) == (8001, 3001)
+
+
+def test_unpacked_packages_go_one_by_one_and_a_lock_keeps_its_own(cli, store, files, tmp_path):
+    packages = store.folder("unpacked/packages")
+    locked = put(packages / f"{files[1].sha256}-key-new/a", LONG_AGO)
+    used = put(packages / f"{'1' * 64}-key-uv-0.9.conda/a")
+    gone = [put(packages / f"{'2' * 64}-key-a/a", LONG_AGO), put(packages.parent / "conda-gcc/a")]
+    store.drop(files[1])
+    (tmp_path / "a.lock").write_text(dump_lock(small_lock(files[1:])))
+    assert cli("cache", "prune", "--keep", "a.lock").returncode == 0
+    assert [path for path in (locked, used, *gone) if path.exists()] == [locked, used]
+    assert " uv-0.9.conda\n" in cli("cache", "list", "--all").stdout
