@@ -75,7 +75,7 @@ def small(prefix: Path) -> Iterator[Row]:
     assert torch, "the prefix has no torch"
     numbers = [name[3:] for name in torch.arch_list if name[3:].isdigit()]
     pip = bench.pip(REQUIREMENT, MODULE, ";".join(f"{n[:-1]}.{n[-1]}" for n in numbers))
-    yield Row("a small extension, the first time", bench.ext(REQUIREMENT), pip, "s", 1)
+    yield Row("a small extension, the first time", bench.ext(REQUIREMENT), pip, "s", 0.61)
     yield Row("the same from the wheel cache", bench.ext(REQUIREMENT), pip, "s", 0.05)
     bench.forget("wheels", "ccache")
     yield Row("the same again, with empty caches", bench.ext(REQUIREMENT), pip, "s", 0.45)

@@ -1,7 +1,10 @@
 #!/usr/bin/env bash
 # Installs the user's system packages into an image, from the base's own sources.
-# Arguments: the packages.
+# Inputs: variables.sh, those of the image. Arguments: the packages.
 set -euo pipefail
+
+# shellcheck source=/dev/null
+source "${ENVBUILD_LAYER:-/mnt/layer}/variables.sh"
 
 if ! command -v apt-get >/dev/null; then
     echo "error: this base has no apt-get. Install system packages with 'steps' instead." >&2

@@ -31,3 +31,10 @@ for program in "$ROOT/gcc/bin/$triple"-*; do
     ln -sf "$triple-$name" "$ROOT/gcc/bin/$name"
     expose "$ROOT/gcc/bin/$name"
 done
+
+# A site's library, such as its MPI, needs more of glibc than the sysroot has, and other libraries
+# that this ld does not look for. The loader will find both. The system's own gcc and gfortran take
+# ld from PATH, so that one is told too.
+rm "$ROOT/bin/ld"
+launcher ld "$ROOT/gcc/bin/ld" --allow-shlib-undefined
+add_specs '*link:' '+ --allow-shlib-undefined'

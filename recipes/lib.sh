@@ -244,6 +244,18 @@ share_runtime() {
     done
 }
 
+# add_specs LINE...: extend the rules by which our GCC calls its tools. The file may be the store's.
+add_specs() {
+    local specs
+    specs=$(dirname "$("$ROOT/gcc/bin/gcc" -print-libgcc-file-name)")/specs
+    {
+        if [[ -f $specs ]]; then cat "$specs"; else "$ROOT/gcc/bin/gcc" -dumpspecs; fi
+        printf '\n%s\n%s\n' "$@"
+        echo
+    } | cat --squeeze-blank >"$specs.new"
+    mv -f "$specs.new" "$specs"
+}
+
 short_hash() {
     sha256sum | cut -c 1-32
 }

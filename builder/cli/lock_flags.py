@@ -26,7 +26,10 @@ BUNDLE = {
 }
 UPGRADE = {
     "upgrade": flag(
-        Literal["all", "base"], "--upgrade", None, "Choose everything anew, or only the base image."
+        Literal["all", "base", "rdma"],
+        "--upgrade",
+        None,
+        "Choose anew: everything, the base image, or the InfiniBand libraries.",
     )
 }
 UPGRADE_PACKAGE = {
@@ -55,3 +58,7 @@ RegistryOption = Annotated[
 Only = Annotated[
     list[str] | None, option("--only", "NAME", "A stack's name, with * and ?. Repeats.")
 ]
+SMOKE_CHOICE = {
+    "smoke_only": flag(list[str], "--smoke-only", "CHECK", "Run only these smoke checks."),
+    "smoke_skip": flag(list[str], "--smoke-skip", "CHECK", "Leave these smoke checks out."),
+}

@@ -62,7 +62,7 @@ class ImageEnv(BuildEnv):
                 self.context.reporter.task(title),
             ):
                 self.engine.build(folder, draft, log, network="none", on_line=transcript)
-            self.engine.copy_out(draft, "/wheels", out, log)
+            self.engine.copy_out(draft, "/wheels/.", out, log)
 
     def prove(
         self, job: Job, wheel: Path, needed: BuildInputs, log: Path, install: bool

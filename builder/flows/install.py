@@ -22,6 +22,7 @@ def install_toolchain(
     if keys := project.image_keys:
         reporter.note(
             f"Not used here, since they are for images: {', '.join(keys)}."
+            + " Extensions see this machine's own packages in place of apt's." * ("apt" in keys)
             + " Variables for a directory too go under 'variables'." * ("env" in keys)
         )
     old = (directory / "current").resolve()

@@ -26,7 +26,7 @@ from builder.util.progress import Reporter
 if TYPE_CHECKING:
     from builder.targets.bundles import OpenBundle
 
-Upgrade = Literal["all", "base"]
+Upgrade = Literal["all", "base", "rdma"]
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class LockedProject:
         """The steps of its image. They need the project file, as a lock has only their hash."""
         if self.lock.inputs.get("image") != LockInputs(self.project).image_digest():
             raise InputError(
-                "the lock was made with other apt packages, env, user or steps than these.",
+                "the lock was made with other apt packages, env, user, steps or labels than these.",
                 "Put its envbuild.yaml in this folder, or name it with --file.",
             )
         return plan_image(self.lock, self.project.image, self.project.folder)

@@ -7,13 +7,20 @@ from pathlib import Path
 
 from builder.context import Context
 from builder.flows.locking import LockOptions
-from builder.flows.publishing import Listing, StackLocker, each_stack, planned
+from builder.flows.publishing import (
+    Listing,
+    StackLocker,
+    each_stack,
+    planned,
+    warn_of_unpinned_bases,
+)
 from builder.matrix.request import as_words
 from builder.matrix.stack import Request
 from builder.project.file import PROJECT_FILE
 from builder.publish.ci import bake, checkout, forges
 from builder.publish.outcome import StackOutcome
 from builder.publish.stacks import ListedStack
+from builder.smoke.suite import SmokeOptions
 from builder.targets.generated import check_writable, write_generated
 from builder.util.errors import EnvbuildError, InputError
 
@@ -31,6 +38,9 @@ class PipelineOptions:
     runner: Sequence[str] = ()
     gpu_runner: Sequence[str] = ()
     branch: Sequence[str] = ()
+    stage: str | None = None
+    smoke_only: Sequence[str] = ()
+    smoke_skip: Sequence[str] = ()
     out: Path | None = None
     force: bool = False
 
@@ -43,8 +53,13 @@ def write_pipeline(
     if kind == "bake" and replace(options, out=None, force=False) != PipelineOptions():
         raise InputError(
             "bake has no runners or branches, and needs no envbuild.",
-            "Drop --install-from, --runner, --gpu-runner and --branch.",
+            "Keep only the flags that choose stacks, --registry, --out and --force.",
         )
+    if options.stage is not None and (kind != "gitlab" or not options.stage.strip()):
+        raise InputError(
+            "--stage names a stage of a GitLab pipeline.", "Write it like --stage build."
+        )
+    SmokeOptions(options.smoke_only, options.smoke_skip).checks()
     if not any(entry.stack for entry in listing.entries):
         reasons = "\n".join(f"{entry.name}: {entry.why_not}" for entry in listing.entries)
         raise EnvbuildError("none of the stacks can work.", reasons)
@@ -62,10 +77,16 @@ def write_pipeline(
         runner=options.runner,
         gpu_runner=options.gpu_runner,
         branches=options.branch,
+        checks=[
+            *(f"--smoke-only={name}" for name in options.smoke_only),
+            *(f"--smoke-skip={name}" for name in options.smoke_skip),
+        ],
+        stage=options.stage or forges.Pipeline.stage,
     )
     write_generated({path: forges.pipeline_text(kind, pipeline)}, options.force, _ELSEWHERE[kind])
     for advice in forges.still_to_do(kind, pipeline):
         context.reporter.warn(advice)
+    warn_of_unpinned_bases(listing, context)
     return path, list(each_stack(listing, planned, context.reporter))
 
 
@@ -96,8 +117,8 @@ def _bake(listing: Listing, path: Path, force: bool, context: Context) -> list[S
         raise EnvbuildError(f"no stack could be locked, so {path} was not written.")
     write_generated({path: bake.bake_text(targets, listing.repository)}, force, _ELSEWHERE["bake"])
     if any(len(target.tags) == 1 for target in targets):
-        context.reporter.note(
-            "The base is not pinned, so the images get no tag with their hash. "
+        context.reporter.warn(
+            "the base is not pinned, so the images get no tag with their hash. "
             "`envbuild publish --lock-only` pins it."
         )
     return results

@@ -1,5 +1,6 @@
 """`envbuild publish` and `envbuild lock`: each listed stack is locked, built and pushed."""
 
+import shlex
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -15,10 +16,13 @@ from builder.flows.locking import (
 )
 from builder.lock.file import read_lock
 from builder.lock.model import Base, Lock
+from builder.lock.update import with_rdma
 from builder.machine.engine import NoEngineError
-from builder.matrix.request import as_flags
+from builder.matrix.request import FLAGS, as_flags
 from builder.matrix.stack import Request
 from builder.project.file import Project
+from builder.publish.ci.checkout import source_url
+from builder.publish.ci.forges import GITHUB_REGISTRY
 from builder.publish.names import repository_of
 from builder.publish.outcome import DIGESTS_FILE, StackOutcome, as_json, write_json
 from builder.publish.publisher import Publisher, PublishOptions
@@ -26,6 +30,7 @@ from builder.publish.registry import Registry
 from builder.publish.section import parse_section
 from builder.publish.stacks import ListedStack, expand, select
 from builder.targets.base import pin_base
+from builder.targets.dockerfile import SOURCE_LABEL
 from builder.targets.image import EngineOptions
 from builder.util.errors import EnvbuildError, InputError
 from builder.util.progress import Reporter
@@ -45,6 +50,8 @@ def list_stacks(
     project = project_with_flags(LockOptions(base=base), context)
     project = replace(project, request=context.detected(context.project.request))
     section = parse_section(project.publish, project.request)
+    if base:
+        section = replace(section, stacks=tuple(replace(s, base=None) for s in section.stacks))
     repository = section.repository if registry is None else repository_of(registry)
     flags = context.request()
     return Listing(
@@ -79,6 +86,20 @@ def planned(entry: ListedStack) -> StackOutcome:
     return StackOutcome(entry.name, "planned", stack, lock=str(entry.lock_path))
 
 
+def warn_of_unpinned_bases(listing: Listing, context: Context) -> None:
+    written = [entry for entry in listing.entries if entry.stack and entry.lock_path.exists()]
+    if not (names := [each.name for each in written if not read_lock(each.lock_path).base.digest]):
+        return
+    words = context.invocation.words((*FLAGS, "--file", "--matrix", "--base", "--only"))
+    # `lock` takes version flags as changes, where `publish` takes them as filters.
+    start = ["publish", "--lock-only"] if words or not listing.project.file else ["lock"]
+    command = ["envbuild", *start, "--upgrade", "base", *words]
+    context.reporter.warn(
+        f"the base of {', '.join(names)} has no digest in its lock, so "
+        f"the image can change with no commit. Pin it, and commit the locks: {shlex.join(command)}"
+    )
+
+
 @dataclass(frozen=True)
 class StackLocker:
     """Locks stacks one by one. Those that are pinned together share a base, and so layers."""
@@ -93,7 +114,9 @@ class StackLocker:
         path, options = entry.lock_path, self.options
         previous = read_lock(path) if path.exists() else None
         lock = lock_project(entry.project, path, previous, options, self.context).lock
-        if options.upgrade or not lock.base.pinned:
+        if options.upgrade == "rdma":
+            lock = with_rdma(lock, self.context)
+        elif options.upgrade or not lock.base.pinned:
             lock = replace(lock, base=self._base(lock.base.image))
         if lock != previous and not options.locked:
             replace_lock(lock, path, self.context.reporter)
@@ -126,7 +149,9 @@ def lock_everything(
     """Write the project's own lock, and one for each stack under `publish`."""
     locked = current_lock(options, context)
     lock, path = locked.lock, options.lock or locked.project.lock_path
-    if options.upgrade == "base":
+    if options.upgrade == "rdma":
+        lock = with_rdma(lock, context)
+    elif options.upgrade == "base":
         try:
             lock = replace(lock, base=pin_base(lock.base, context, newest=True))
         except NoEngineError:
@@ -153,6 +178,8 @@ def publish_stacks(
     context: Context,
 ) -> list[StackOutcome]:
     reporter, push = context.reporter, not options.no_push
+    if locking.locked:
+        warn_of_unpinned_bases(listing, context)
     if options.dry_run or not any(entry.stack for entry in listing.entries):
         return list(each_stack(listing, planned, reporter))
     if options.lock_only:
@@ -169,9 +196,20 @@ def publish_stacks(
     registry = Registry(listing.repository, context.engine) if push and listing.repository else None
     if registry:
         registry.digest(listing.entries[0].name)
+        registry.require_push_rights(context.store.settings)
     options.out.mkdir(parents=True, exist_ok=True)
     locker = StackLocker(locking, context, pins_base=True)
-    publisher = Publisher(context, registry, options, build)
+    source = source_url(listing.project.folder)
+    if (
+        registry
+        and registry.host == GITHUB_REGISTRY
+        and not (source or SOURCE_LABEL in listing.project.image.labels)
+    ):
+        reporter.warn(
+            "no repository is known for these images, so GHCR will not let its workflows push "
+            f"them. Set {SOURCE_LABEL} under 'labels' to its URL."
+        )
+    publisher = Publisher(context, registry, options, build, source)
 
     def work(entry: ListedStack) -> StackOutcome:
         reporter.note(f"== {entry.name}")

@@ -69,6 +69,11 @@ nsys_libraries:
   specs: [elfutils, libcap]
   packages: [elfutils, libelf, libcap, libzlib, bzip2, liblzma, zstd]
 
+# InfiniBand and RoCE, for NCCL in an image. The solve also brings what only their daemons need.
+rdma:
+  specs: [rdma-core]
+  packages: [rdma-core, libnl]
+
 python_tools: [pip, setuptools, wheel, packaging, numpy]
 # These are left out, with a warning, on a Python that they have no wheel for.
 python_profilers: [nvtx, py-spy, tensorboard]

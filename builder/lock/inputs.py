@@ -32,9 +32,10 @@ class LockInputs:
         return read_requirements(self.project.pip, self.project.requirements, self.project.folder)
 
     def image_digest(self) -> str | None:
-        """A hash of apt, env, user and steps, or None if the project has none of them."""
+        """A hash of apt, env, user, steps and labels, or None if the project has none of them."""
         image = self.project.image
         settings = {"apt": image.apt, "env": image.env, "user": image.user, "steps": image.steps}
+        settings["labels"] = image.labels
         extras = [(key, value) for key, value in settings.items() if value]
         return _digest(extras) if extras else None
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 class Layer:
     name: str
     title: str = ""  # of its step, with fields of the stack in braces
-    recipe: tuple[str, ...] = ()  # none for a layer that only a build uses, and does not keep
+    recipe: tuple[str, ...] = ()  # none for a layer that not every toolchain keeps
     # The fields of the stack and the inputs of the lock that choose its files. None for the
     # layers that are solved together with Python's packages.
     chosen_by: tuple[str, ...] | None = None
@@ -29,6 +29,7 @@ class Layer:
 
 INSTALLER = "installer"
 BUILD_WHEELS = "build"  # what the setup.py of each source needs
+RDMA = "rdma"  # only an image installs it, since a prefix uses the host's
 LINKS = "links"  # it has no files of its own
 _CUDA = ("cuda", "glibc", "matrix")
 PYTHON_LAYERS = ("python", "torch", "python-tools", "conda")
@@ -96,6 +97,7 @@ LAYERS = (
         wheels=True,
     ),
     Layer(BUILD_WHEELS),
+    Layer(RDMA, chosen_by=("glibc",)),
 )
 BY_NAME = {layer.name: layer for layer in LAYERS}
 WHEEL_LAYERS = tuple(layer.name for layer in LAYERS if layer.wheels)

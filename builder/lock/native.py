@@ -53,9 +53,13 @@ class NativeLayers:
             case "cuda-libraries":
                 return self._libraries(wheels) + self._companions(wheels)
             case "nsys":
-                return self._profiler(name) + self._nsys_libraries() if self.stack.nsys else ()
+                return (
+                    self._profiler(name) + self._part("nsys_libraries") if self.stack.nsys else ()
+                )
             case "ncu":
                 return self._profiler(name)
+            case "rdma":
+                return self._rdma()
             case _:
                 return self._debugger(name)
 
@@ -166,10 +170,18 @@ class NativeLayers:
             f"Choose another with --{tool} VERSION, or leave it out with --{tool} none.",
         )
 
-    def _nsys_libraries(self) -> Files:
-        kept = components.names("nsys_libraries", "packages")
-        records = self.conda.solve(components.names("nsys_libraries", "specs"))
+    def _part(self, component: str) -> Files:
+        """The packages that it names, of all that its specs bring."""
+        kept = components.names(component, "packages")
+        records = self.conda.solve(components.names(component, "specs"))
         return self.conda.artifacts(each for each in records if each.name.normalized in kept)
+
+    def _rdma(self) -> Files:
+        try:
+            return self._part("rdma")
+        except UnsolvableError:
+            self.reporter.warn("conda-forge has no rdma-core that fits, so an image will lack it.")
+            return ()
 
     def _debugger(self, tool: str) -> Files:
         needs = components.names("debuggers", tool, "nvidia_needs")

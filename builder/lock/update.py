@@ -5,6 +5,7 @@ from pathlib import Path
 
 from builder.context import Context
 from builder.lock.inputs import IMAGE_INPUTS, STACK_INPUTS, LockInputs, drift
+from builder.lock.layers import RDMA
 from builder.lock.model import Base, Lock
 from builder.matrix.request import overlay
 from builder.matrix.stack import describe
@@ -14,7 +15,7 @@ _INPUT_TITLES = {
     "request": "the versions",
     "machine": "the machine it was made for",
     "matrix": "the matrix rows",
-    "image": "apt, env, variables, user or steps",
+    "image": "apt, env, variables, user, steps or labels",
 }
 
 
@@ -49,3 +50,11 @@ def require_unchanged(wanted: LockInputs, previous: Lock | None, path: Path) -> 
             "Run `envbuild lock` and commit the result, or drop --locked.",
         )
     return previous
+
+
+def with_rdma(lock: Lock, context: Context) -> Lock:
+    """With the newest InfiniBand libraries, and nothing else changed."""
+    from builder.lock.native import NativeLayers  # the solver is slow to import
+
+    files = NativeLayers(lock.stack, context.matrix, context.store, context.reporter).layer(RDMA)
+    return replace(lock, layers={**lock.layers, RDMA: files}) if files else lock

@@ -148,12 +148,12 @@ class Engine:
         finally:
             self.ask("rmi", tag)
 
-    def copy_out(self, image: str, folder: str, out: Path, log: Path) -> None:
+    def copy_out(self, image: str, path: str, out: Path, log: Path) -> None:
         """Through a container that never runs, which works on remote engines too."""
-        program, name = self.program, image.replace(":", "-")
+        program, name = self.program, f"envbuild-export-{os.urandom(6).hex()}"
         try:
             run_logged([program, "create", "--name", name, image, "none"], log, what="exporting")
-            run_logged([program, "cp", f"{name}:{folder}/.", out], log, what="exporting the wheel")
+            run_logged([program, "cp", f"{name}:{path}", out], log, what=f"exporting {path}")
         finally:
             self.ask("rm", "--force", name)
 

@@ -6,12 +6,13 @@ import re
 import sys
 from dataclasses import dataclass
 
-from builder.machine.access import Access
+from builder.machine.access import LOCAL, Access
 from builder.matrix.platform import PLATFORM
 from builder.util.errors import EnvbuildError
 
 _CAP_SYS_PTRACE = 19
 _CAP_SYS_ADMIN = 21
+_CAP_SYS_RESOURCE = 24
 _CAP_PERFMON = 38
 _CONTAINER_MARKS = ("/.dockerenv", "/run/.containerenv", "/.singularity.d")
 
@@ -80,6 +81,15 @@ def _wsl_version(kernel: str) -> int | None:
     if kernel.endswith("-Microsoft"):
         return 1
     return 2 if re.search("microsoft|wsl2", kernel, re.I) else None
+
+
+def most_locked_memory(access: Access = LOCAL) -> int:
+    """The bytes that this machine's engine may let a container lock; -1 is no limit."""
+    bounds = _field(r"CapBnd:\s*([0-9a-f]+)", access.read("/proc/self/status"))
+    is_rootless = "/run/user/" in access.env.get("DOCKER_HOST", "")
+    if not bounds or (int(bounds, 16) >> _CAP_SYS_RESOURCE & 1 and not is_rootless):
+        return -1
+    return int(_field(r"Max locked memory +\S+ +(\d+)", access.read("/proc/self/limits")) or -1)
 
 
 def host_glibc() -> str | None:

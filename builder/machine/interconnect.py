@@ -1,11 +1,13 @@
-"""What stands between two GPUs: the IOMMU, PCIe switches with ACS, and faults in the kernel log."""
+"""What stands between two GPUs: the IOMMU, PCIe switches with ACS, and InfiniBand or RoCE."""
 
+import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from builder.machine.access import Access
 from builder.machine.gpus import GpuQuery
+from builder.util.resources import PAYLOAD
 
 _DEVICES = "/sys/bus/pci/devices"
 _ADDRESS = r"[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]"
@@ -23,6 +25,28 @@ class Interconnect:
     fault_count: int = 0
     fault: str = ""  # the first one on a GPU's address
     log_unknown: str = ""  # why the kernel log could not be read
+
+
+@dataclass(frozen=True)
+class Rdma:
+    devices: tuple[str, ...] = ()
+    obstacle: str = ""  # to NCCL's using them, as payload/smoke/rdma.py names it
+    unknown: str = ""  # why that could not be tried
+
+
+def probe_rdma(host: Access, software: Access, python: str | None) -> Rdma | None:
+    """None if the host has no such device."""
+    if not (paths := host.glob("/sys/class/infiniband", "*")):
+        return None
+    names = tuple(path.rpartition("/")[2] for path in paths)
+    if python is None:
+        return Rdma(names, unknown="there is no Python to load libibverbs with")
+    program = (PAYLOAD / "smoke/programs/list_rdma.py").read_text("utf-8")
+    answer = software.run([python, "-I", "-c", program])
+    if not (line := re.search(r"^ok: (.*)", answer.stdout, re.M)):
+        return Rdma(names, unknown=answer.complaint)
+    found = json.loads(line[1])
+    return Rdma(tuple(found["devices"]), found["obstacle"])
 
 
 def probe_interconnect(access: Access, query: GpuQuery) -> Interconnect | None:

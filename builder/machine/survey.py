@@ -10,7 +10,7 @@ from builder.machine.compiled import Compiled, probe_compiled
 from builder.machine.driver import Driver, probe_driver
 from builder.machine.gpus import Gpu, GpuQuery, query_gpus
 from builder.machine.host import System, describe_os, probe_glibc, probe_system
-from builder.machine.interconnect import Interconnect, probe_interconnect
+from builder.machine.interconnect import Interconnect, Rdma, probe_interconnect, probe_rdma
 from builder.machine.packages import Libraries, probe_libraries, probe_packages
 from builder.machine.python import Python
 from builder.machine.toolkits import GccPair, Toolkit, find_gcc_pairs, find_toolkits
@@ -63,6 +63,7 @@ class Machine:
     libraries: Libraries = field(default_factory=Libraries)
     compiled: tuple[Compiled, ...] | None = None  # None if they could not be audited
     target_gpus: tuple[str, ...] = ()  # those of --gpu, which stand in for `gpus` in that audit
+    rdma: Rdma | None = None
 
 
 def survey(
@@ -105,6 +106,7 @@ def survey(
         python_is_active=interpreter is None and software is LOCAL,
         libraries=probe_libraries(software, python),
         compiled=compiled.result(),
+        rdma=probe_rdma(host, software, python.executable if python else None),
     )
 
 

@@ -29,6 +29,7 @@ from builder.util.resources import HOOKS
 # Only a limit: memory is taken as it is used. Docker's 64 MB kills data loaders and NCCL.
 SHARED_MEMORY = "16g"
 _SYSTEM_FOLDER = re.compile(r"/(|bin|dev|etc|lib|lib64|opt|opt/envbuild|proc|sbin|sys|usr|var)")
+_INFINIBAND = Path("/dev/infiniband")
 _PASSED_VARIABLES = ("CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", "NCCL_")
 
 
@@ -136,6 +137,8 @@ class Image(Place):
         if with_gpus:
             command += ["--device", "nvidia.com/gpu=all"] if engine.is_podman else ["--gpus", "all"]
             command += [] if self.rootless else ["--ulimit", "memlock=-1"]
+        if options.gpus and _INFINIBAND.is_dir() and not _is_remote():
+            command += ["--device", str(_INFINIBAND)]
         if engine.is_podman and (with_gpus or writable or options.readable):
             command += ["--security-opt", "label=disable"]
         command += [f"--group-add={group}" for group in os.getgroups() if is_stranger]
@@ -160,6 +163,10 @@ class Image(Place):
         if self.engine.is_podman and not has_init:
             return []
         return ["--init", "--env", "TINI_KILL_PROCESS_GROUP=1"]
+
+
+def _is_remote() -> bool:
+    return not os.environ.get("DOCKER_HOST", "unix:").startswith("unix:")
 
 
 def _volume(typed: str) -> str:

@@ -1,11 +1,12 @@
 """The real command behind a `profile` call."""
 
 import json
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
+from builder.payload.hooks import envbuild_ranks
+from builder.payload.hooks.envbuild_ranks import TORCH_LAUNCHERS, launches
 from builder.places.inventory import Inventory
 from builder.places.permissions import granted
 from builder.places.place import Place, RunOptions, with_variables
@@ -14,7 +15,6 @@ from builder.profiling.options import ProfileOptions, parse_ranks
 from builder.targets.supply import Tool, find_or_supply
 from builder.util.errors import EnvbuildError
 
-_LAUNCHERS = {"torchrun", "torch.distributed.run", "torch.distributed.launch", "deepspeed"}
 _NSYS_TRIAL = 'd=$(mktemp -d); "$0" profile --trace=cublas -o "$d/r" sleep 0 2>&1; rm -r "$d"'
 _NO_PYTHON = {"--no-python", "--no_python"}
 
@@ -27,10 +27,14 @@ class Plan:
     each_rank: tuple[str, ...] = ()  # what a chosen rank restarts itself under
 
 
-def own_rank() -> int | None:
+def own_rank(options: ProfileOptions) -> int | None:
     """The rank of this process, if a launcher started envbuild itself."""
-    rank = os.environ.get("RANK", "")
-    return int(rank) if rank.isdecimal() and "LOCAL_RANK" in os.environ else None
+    own, command = envbuild_ranks.own_rank(), options.command
+    if own is None or own.launcher == "torchrun":
+        return own.number if own else None
+    # Slurm's one task on each node often starts the real ranks, perhaps from a script.
+    starts_others = launches(command) or any(word.endswith(".sh") for word in command[:2])
+    return own.number if not starts_others and (own.size > 1 or options.ranks) else None
 
 
 def chosen_ranks(options: ProfileOptions) -> list[int] | None:
@@ -40,12 +44,8 @@ def chosen_ranks(options: ProfileOptions) -> list[int] | None:
 
 def starts_ranks(command: Sequence[str]) -> bool:
     """Whether a launcher in `command` starts one Python process for each rank."""
-    for word in command:
-        if PurePosixPath(word).name in _LAUNCHERS:
-            return not _NO_PYTHON & set(command)
-        if word.endswith(".py"):
-            break
-    return False
+    under_srun = launches(command, ["srun"]) and any("python" in word for word in command)
+    return (under_srun or launches(command, TORCH_LAUNCHERS)) and not _NO_PYTHON & set(command)
 
 
 def make_plan(
@@ -58,13 +58,15 @@ def make_plan(
     if not folder.is_relative_to(Path.cwd()):
         needs = replace(needs, writable=(folder,))
     orders: dict[str, object] = {"ranks": chosen_ranks(options), "folder": str(folder)}
+    rank, outer = own_rank(options), envbuild_ranks.own_rank()
+    if outer and rank is None and not launches(options.command, ["srun", "mpirun", "mpiexec"]):
+        orders["outer"] = outer.launcher
     if options.tool == "torch":
         orders["torch"] = flags.torch_settings(options)
         return Plan(_hooked(options.command, orders, place, inventory), needs, None)
 
     tool = find_or_supply(options.tool, place, inventory, replace(needs, writable=()))
     needs = granted(replace(needs, readable=tool.needs.readable), options.tool, inventory)
-    rank = own_rank()
     if rank is None and (options.ranks is not None or starts_ranks(options.command)):
         wrap = _profiler(options, tool, place, folder, "report-rank%q{RANK}")
         return Plan(

@@ -35,7 +35,7 @@ class Profile:
 
 def _folder(options: ProfileOptions, claim: bool) -> ReportFolder:
     path = options.out.resolve() if options.out else folders.next_free(options.tool, claim)
-    return ReportFolder(path, options.tool, own_rank())
+    return ReportFolder(path, options.tool, own_rank(options))
 
 
 def dry_run(options: ProfileOptions, place: Place) -> tuple[str, str]:
@@ -98,7 +98,8 @@ def _why_no_report(options: ProfileOptions, plan: Plan, written: list[Report], s
         )
     if status:
         return f"the command ended with status {status}, and there is no report."
-    ranks = " Only Python processes with RANK and LOCAL_RANK set count as ranks."
+    ranks = " Only the Python processes of torchrun, srun or mpirun count as ranks."
+    ranks += " For another program, put envbuild after the launcher."
     return f"{options.tool} wrote no report. {_NO_REPORT[options.tool]}" + (
         ranks if plan.each_rank else ""
     )

@@ -22,10 +22,11 @@ DEFAULT_BASE = "debian:bookworm-slim"
 _KEYS = (
     *("format", *FIELDS, "torchaudio", "full_toolkit"),
     *("pip", "requirements", "conda", "extensions", "matrix", "variables", "imports"),
-    *("base", "apt", "env", "user", "steps", "publish"),
+    *("base", "apt", "env", "user", "steps", "labels", "publish"),
 )
 _APT_PACKAGE = re.compile(r"[a-z0-9][a-z0-9+.:-]*(=[\w.+:~*-]+|/[\w-]+)?", re.ASCII)
 _VARIABLE = re.compile(r"[A-Za-z_]\w*", re.ASCII)
+_LABEL = re.compile(r"(?!envbuild\.)[A-Za-z0-9][\w./-]{0,252}", re.ASCII)
 _USER = re.compile(r"([a-z_][a-z0-9_.-]{0,31}|\d{1,10})(:\d{1,10}){0,2}", re.ASCII)
 _INSTRUCTION = re.compile(r"(ADD|ARG|CMD|COPY|ENTRYPOINT|ENV|EXPOSE|FROM|LABEL|USER|WORKDIR)\s")
 
@@ -37,6 +38,7 @@ class ImageSettings:
     env: Mapping[str, str] = field(default_factory=dict)
     user: str | None = None
     steps: tuple[str, ...] = ()
+    labels: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -76,6 +78,7 @@ class Project:
         """The keys that are set, and that only an image takes."""
         image = self.image
         given = {"env": image.env != self.variables, "apt": image.apt, "steps": image.steps}
+        given["labels"] = image.labels
         return [key for key, is_set in given.items() if is_set]
 
     @property
@@ -178,6 +181,7 @@ def _image(keys: Mapping[str, Node], variables: dict[str, str]) -> ImageSettings
         env=variables | (_variables(keys["env"]) if "env" in keys else {}),
         user=user.text() if user else None,
         steps=tuple(map(_step, entries("steps"))),
+        labels=_labels(keys["labels"]) if "labels" in keys else {},
     )
 
 
@@ -197,16 +201,25 @@ def _apt_packages(node: Node) -> list[str]:
 
 
 def _variables(node: Node) -> dict[str, str]:
+    return _named_values(node, "variable", _VARIABLE, "Use letters, digits and _.")
+
+
+def _labels(node: Node) -> dict[str, str]:
+    hint = "Use letters, digits and . _ - /, and do not start it with 'envbuild.'."
+    return _named_values(node, "label", _LABEL, hint)
+
+
+def _named_values(node: Node, kind: str, valid: re.Pattern[str], hint: str) -> dict[str, str]:
     if isinstance(node.value, list):
         # To Compose, a bare name passes the host's value, which an image cannot do.
         if bare := [item for item in node.items() if "=" not in item.text()]:
-            raise bare[0].error("this variable has no value.", "Write NAME=VALUE.")
+            raise bare[0].error(f"this {kind} has no value.", "Write NAME=VALUE.")
         pairs = [(*item.text().partition("=")[::2], item) for item in node.items()]
     else:
         pairs = [(name, child.text(), child) for name, child in node.mapping().items()]
     for name, value, place in pairs:
-        if not _VARIABLE.fullmatch(name):
-            raise place.error(f"{name!r} is not a variable name.", "Use letters, digits and _.")
+        if not valid.fullmatch(name):
+            raise place.error(f"{name!r} is not a {kind} name.", hint)
         if re.search(r"[\x00-\x08\n-\x1f]", value):
             raise place.error("an image cannot hold a value with a line break.", "Use one line.")
         _refuse_credentials(value, place)

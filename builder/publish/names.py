@@ -49,6 +49,16 @@ def name_of(whole: Request, own: Request) -> str:
     return name
 
 
+def check_name(name: str) -> str:
+    """A user's own name for a stack. It becomes a tag, a file's name and a job's."""
+    if not re.fullmatch(r"[a-z0-9][a-z0-9._-]{0,63}", name) or name.startswith("candidate-"):
+        raise InputError(
+            f"{name!r:.100} cannot be a stack's name.",
+            "Use up to 64 lower-case letters, digits and . _ -, and do not start with candidate-.",
+        )
+    return name
+
+
 def _words(part: str, value: str | bool | tuple[str, ...]) -> list[str]:
     if isinstance(value, tuple):
         return [f"sm{gpu.replace('.', '')}" if spell_capability(gpu) else gpu for gpu in value]

@@ -29,6 +29,7 @@ class PublishOptions:
     no_push: bool = False
     dry_run: bool = False
     stage: bool = False  # push under the candidate's tag only
+    staged_only: bool = False  # never build
     require_gpu: bool = False
     smoke_only: Sequence[str] = ()
     smoke_skip: Sequence[str] = ()
@@ -37,6 +38,11 @@ class PublishOptions:
         if self.lock_only + self.no_push + self.stage > 1:
             raise InputError(
                 "--lock-only, --no-push and --stage each say where to stop.", "Give one."
+            )
+
+        if self.staged_only and (self.lock_only or self.no_push or self.stage):
+            raise InputError(
+                "--staged-only publishes what --stage pushed.", "Drop the flag that stops earlier."
             )
 
     @property
@@ -50,9 +56,11 @@ class Publisher:
     registry: Registry | None  # None builds and tests only
     options: PublishOptions
     build: EngineOptions
+    source: str = ""  # the repository's URL
 
     def publish(self, entry: ListedStack, lock: Lock) -> StackOutcome:
         plan = plan_image(lock, entry.project.image, entry.project.folder)
+        plan = replace(plan, source=self.source)
         tags, local = tags_of(entry.name, plan), f"{LOCAL_REPOSITORY}:{entry.name}"
         outcome = StackOutcome(
             entry.name, "tested", lock.stack, plan.fingerprint, lock=str(entry.lock_path)
@@ -63,6 +71,9 @@ class Publisher:
 
         # By id, so that what is pushed is what was tested, whatever else the engine is doing.
         image = self._candidate(tags, local, plan)
+        if image is None and self.options.staged_only:
+            reason = "no candidate of it is staged, so its build has failed or has not run."
+            return replace(outcome, status="failed", reason=reason)
         image = image or build_image(plan, local, self.build, self.context).image.id
         report = run_smoke(Image(PlaceOptions(image=image), self.context), self.options.smoke)
         outcome = replace(outcome, smoke=report.as_json())

@@ -13,9 +13,13 @@ from docker.utils import kwargs_from_env
 from requests import RequestException
 
 from builder.machine.engine import Engine
+from builder.publish.rights import refuses_upload
+from builder.store.settings import Settings
 from builder.util.errors import EnvbuildError
 
-_ABSENT = re.compile(r"manifest unknown|name.unknown|not found|not known", re.I)
+_ABSENT = re.compile(
+    r"manifest unknown|name.unknown|not found|not known|deleted or has expired", re.I
+)
 _DENIED = re.compile(r"unauthorized|denied|forbidden|credentials|authenticat|password", re.I)
 
 
@@ -48,6 +52,21 @@ class Registry:
                 f"cannot read {self.repository}: {refusal}",
                 hint if denied else "Check the registry's name, and that the engine can reach it.",
             ) from refusal
+
+    def require_push_rights(self, settings: Settings) -> None:
+        """That a repository can be read says nothing of this."""
+        if self.engine.is_podman and self._logged_in():
+            return
+        login = {} if self.engine.is_podman else self._login()
+        if login.get("identitytoken"):
+            return
+        account = (login["username"], login["password"]) if login.get("username") else None
+        if refuses_upload(self.repository, account, settings):
+            who = "this login" if account else "anyone who is not logged in"
+            raise EnvbuildError(
+                f"{self.repository} takes no push from {who}.",
+                f"Log in: {self.engine.program} login {self.host}",
+            )
 
     def _ask(self, reference: str) -> str:
         if (client := self._client()) is None:

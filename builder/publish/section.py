@@ -1,14 +1,16 @@
 """The `publish` section of envbuild.yaml: axes, exclusions, single stacks and the registry."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import product
 
+from builder.machine.engine import check_reference
 from builder.matrix import versions
 from builder.matrix.request import AUTO, REQUEST_KEYS, from_nodes, overlay
 from builder.matrix.stack import NONE, Request
-from builder.publish.names import repository_of
+from builder.project.file import Project
+from builder.publish.names import check_name, repository_of
 from builder.util.errors import InputError
 from builder.util.yamlfile import Node
 
@@ -16,14 +18,37 @@ from builder.util.yamlfile import Node
 MAX_STACKS = 256
 
 _KEYS = ("registry", "axes", "exclude", "include")
+_OWN_KEYS = ("name", "base", "pip", "conda", "extensions")
 _MAX_COMBINATIONS = 4 * MAX_STACKS
 
 
 @dataclass(frozen=True)
-class Section:
-    """Each request is laid over the project's own. None at all means the project's stack alone."""
+class OwnStack:
+    """What one stack sets in place of the project's. None leaves the project's."""
 
-    requests: tuple[Request, ...] = ()
+    request: Request = field(default_factory=Request)
+    name: str | None = None
+    base: str | None = None
+    pip: tuple[str, ...] | None = None
+    conda: tuple[str, ...] | None = None
+    extensions: tuple[Node, ...] | None = None
+
+    def over(self, project: Project) -> Project:
+        return replace(
+            project,
+            request=overlay(project.request, self.request),
+            image=replace(project.image, base=self.base or project.image.base),
+            pip=project.pip if self.pip is None else self.pip,
+            conda=project.conda if self.conda is None else self.conda,
+            extensions=project.extensions if self.extensions is None else self.extensions,
+        )
+
+
+@dataclass(frozen=True)
+class Section:
+    """No stack at all means the project's own alone."""
+
+    stacks: tuple[OwnStack, ...] = ()
     repository: str | None = None
 
 
@@ -35,11 +60,13 @@ def parse_section(node: Node | None, project: Request) -> Section:
     unwanted = [_request(each) for each in _entries(keys, "exclude")]
     whole = {each: overlay(project, each) for each in combinations}
     kept = [each for each in whole if not any(_covers(one, whole[each]) for one in unwanted)]
-    requests = (*kept, *map(_request, _entries(keys, "include")))
-    if unwanted and not requests:
+    stacks = (*map(OwnStack, kept), *map(_own_stack, _entries(keys, "include")))
+    if unwanted and not stacks:
         raise keys["exclude"].error("this leaves no stack.", "It removes combinations of 'axes'.")
-    _check_count(node, len(requests), MAX_STACKS)
-    return Section(requests, _repository(keys["registry"]) if "registry" in keys else None)
+    _check_count(node, len(stacks), MAX_STACKS)
+    return Section(
+        stacks, _checked(keys["registry"], repository_of) if "registry" in keys else None
+    )
 
 
 def _entries(keys: Mapping[str, Node], key: str) -> list[Node]:
@@ -59,10 +86,30 @@ def _combinations(node: Node) -> list[Request]:
     return [_named(dict(zip(axes, row, strict=True))) for row in rows]
 
 
-def _request(node: Node) -> Request:
-    if not (keys := node.mapping(REQUEST_KEYS)):
+def _keys(node: Node, allowed: Sequence[str]) -> dict[str, Node]:
+    if not (keys := node.mapping(allowed)):
         raise node.error("this entry is empty.", "Write it like {cuda: 12.4, gcc: 11}.")
-    return _named(keys)
+    return keys
+
+
+def _request(node: Node) -> Request:
+    return _named(_keys(node, REQUEST_KEYS))
+
+
+def _own_stack(node: Node) -> OwnStack:
+    keys = _keys(node, (*REQUEST_KEYS, *_OWN_KEYS))
+
+    def texts(key: str) -> tuple[str, ...] | None:
+        return tuple(text.strip() for text in keys[key].texts()) if key in keys else None
+
+    return OwnStack(
+        _named(keys),
+        name=_checked(keys["name"], check_name) if "name" in keys else None,
+        base=_checked(keys["base"], check_reference) if "base" in keys else None,
+        pip=texts("pip"),
+        conda=texts("conda"),
+        extensions=tuple(keys["extensions"].items()) if "extensions" in keys else None,
+    )
 
 
 def _named(keys: Mapping[str, Node]) -> Request:
@@ -93,8 +140,8 @@ def _check_count(node: Node, count: int, limit: int) -> None:
         )
 
 
-def _repository(node: Node) -> str:
+def _checked(node: Node, check: Callable[[str], str]) -> str:
     try:
-        return repository_of(node.text())
+        return check(node.text().strip())
     except InputError as error:
         raise node.error(error.message, error.hint) from error

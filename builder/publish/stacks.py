@@ -13,7 +13,7 @@ from builder.matrix.stack import NONE, Request, Stack
 from builder.matrix.table import Matrix
 from builder.project.file import Project
 from builder.publish.names import name_of
-from builder.publish.section import Section
+from builder.publish.section import OwnStack, Section
 from builder.util.errors import InputError
 
 _VERSIONS = ("cuda", "gcc", "torch", "torch_cuda", "python", "nsys", "ncu")
@@ -35,20 +35,23 @@ class ListedStack:
 def expand(project: Project, section: Section, matrix: Matrix, flags: Request) -> list[ListedStack]:
     """Of `flags`, only those that describe the target machine change a stack."""
     target = Request(gpu=flags.gpu, driver=flags.driver, glibc=flags.glibc)
-    listed = section.requests or ((Request(),) if project.file else matrix.publish)
+    default = [Request()] if project.file else matrix.publish
     entries: dict[str, ListedStack] = {}
-    for own in (overlay(request, target) for request in listed):
-        request = overlay(project.request, own)
-        name = name_of(request, own)
-        if name in entries and entries[name].project.request != request:
-            raise InputError(f"two different stacks are both named {name}.", "Remove one of them.")
+    for listed in section.stacks or map(OwnStack, default):
+        own = replace(listed, request=overlay(listed.request, target))
+        whole = own.over(project)
+        name = name_of(whole.request, own.request)
+        if own.name:
+            name = own.name if target == Request() else f"{own.name}-{name_of(target, target)}"
+        if name in entries and entries[name].project != whole:
+            raise InputError(
+                f"two different stacks are both named {name}.", "Give one of them a 'name'."
+            )
         lock = project.lock_path
-        if own != Request():
+        if own != OwnStack():
             lock = lock.with_suffix(".locks") / f"{name}.lock"
-        found = resolve(request, matrix)
-        entries[name] = ListedStack(
-            name, replace(project, request=request), lock, found.stack, found.problems
-        )
+        found = resolve(whole.request, matrix)
+        entries[name] = ListedStack(name, whole, lock, found.stack, found.problems)
     return list(entries.values())
 
 

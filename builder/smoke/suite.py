@@ -11,6 +11,7 @@ from builder.machine.python import find_python
 from builder.matrix.table import Matrix
 from builder.payload.smoke import catalog, formats
 from builder.payload.smoke.bench import DEFAULT_TIMEOUT
+from builder.payload.smoke.checks.cluster import own_folder
 from builder.payload.smoke.outcome import FAILED, Result
 from builder.places.inventory import Inventory, take_inventory
 from builder.places.permissions import granted
@@ -47,8 +48,9 @@ class SmokeOptions:
         """Also refuses bad options, before any place is opened."""
         if not 0 < self.timeout < float("inf"):
             raise InputError("--timeout must be above 0.", "Give it a number of seconds.")
-        if self.out and self.out.exists() and (self.out.is_file() or any(self.out.iterdir())):
-            raise InputError(f"{self.out} is not an empty folder.", "Give --out a new folder.")
+        out = self.out and own_folder(self.out)
+        if out and out.exists() and (out.is_file() or any(out.iterdir())):
+            raise InputError(f"{out} is not an empty folder.", "Give --out a new folder.")
         try:
             return catalog.select(self.only, self.skip)
         except ValueError as error:

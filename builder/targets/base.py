@@ -1,11 +1,16 @@
 """Pinning the base image, and finding the pinned one again."""
 
+import re
+from pathlib import Path
+
 from builder.context import Context
 from builder.lock.model import Base
 from builder.machine.engine import ImageInfo
 from builder.matrix.platform import PLATFORM
+from builder.targets.dockerfile import FIRST_UID
 from builder.util.errors import BuildError, EnvbuildError
 
+_LAST_UID = 60000  # UID_MAX of login.defs
 _REPIN = "To take whatever that name means now: envbuild lock --upgrade base"
 
 
@@ -15,13 +20,12 @@ def pin_base(base: Base, context: Context, *, newest: bool = False) -> Base:
     if base.pinned and not newest:
         return base
     image = engine.inspect(base.image)
-    if (
-        image is None
-        or image.platform != PLATFORM.container
-        or (newest and _digest(base.image, image))
-    ):
+    digest = _digest(base.image, image) if image else None
+    if image and digest == image.id and not _is_in_a_registry(Base(base.image, digest), context):
+        digest = None
+    if image is None or image.platform != PLATFORM.container or (newest and digest):
         image = _pull(base.image, context)
-    digest = _digest(base.image, image)
+        digest = _digest(base.image, image)
     return Base(base.image, digest, None if digest else image.id, image.user)
 
 
@@ -44,6 +48,28 @@ def base_reference(base: Base, context: Context) -> str:
     alias = f"localhost/envbuild-base:{base.id[7:19]}"
     context.engine.tag(base.id, alias)
     return alias
+
+
+def uid_in(base: str, name: str, context: Context) -> str:
+    """The number of that account in the base, or the one that useradd will give it."""
+    with context.store.scratch() as scratch:
+        file = Path(scratch, "passwd")
+        context.engine.copy_out(base, "/etc/passwd", file, context.store.new_log("image"))
+        uids = dict(
+            re.findall(r"^([^:\n]+):[^:]*:(\d+):", file.read_text("utf-8", "replace"), re.M)
+        )
+    people = [int(uid) + 1 for uid in uids.values() if FIRST_UID <= int(uid) < _LAST_UID]
+    return str(uids.get(name) or max(people, default=FIRST_UID))
+
+
+def _is_in_a_registry(base: Base, context: Context) -> bool:
+    """Docker's containerd store gives a digest to every image, even one that was built here."""
+    if "@" in base.image:
+        return True
+    if not context.store.settings.offline and context.engine.ask("pull", base.reference).ok:
+        return True
+    context.reporter.note(f"No registry gave this {base.image}, so it is locked as a local image.")
+    return False
 
 
 def _pull(reference: str, context: Context) -> ImageInfo:

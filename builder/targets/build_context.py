@@ -9,6 +9,7 @@ from pathlib import Path
 
 from builder.context import Context
 from builder.lock.file import dump_lock
+from builder.lock.layers import RDMA
 from builder.store.artifact import MAKERS
 from builder.store.settings import Settings
 from builder.targets.dockerfile import ImagePlan
@@ -34,12 +35,26 @@ def render_context(plan: ImagePlan, out: Path, context: Context) -> None:
     base = plan.lock.base
     notes = [] if base.digest else ["The base has no digest yet: `envbuild image` pins it."]
     notes = [f"The base is a local image, with the id {base.id}."] if base.id else notes
+    if plan.account not in ("", "root") and not plan.uid:
+        context.reporter.warn(
+            f"only the base knows the uid of {plan.account}, and Kubernetes' runAsNonRoot refuses "
+            f"a name. Write 'user: {plan.account}:UID' in envbuild.yaml."
+        )
     texts = {"Dockerfile": plan.dockerfile(fetching=True, notes=notes)}
     write_context(plan, out, texts, context)
 
 
+def note_what_it_lacks(plan: ImagePlan, reporter: Reporter) -> None:
+    if RDMA not in plan.lock.layers:
+        reporter.note(
+            "This lock has no InfiniBand libraries, so NCCL will use TCP between nodes. "
+            "To add them: envbuild lock --upgrade rdma"
+        )
+
+
 def write_context(plan: ImagePlan, out: Path, texts: Mapping[str, str], context: Context) -> None:
     """The recipes, the inputs of each step, the mirrors and the lock, with `texts` beside them."""
+    note_what_it_lacks(plan, context.reporter)
     with replacing_context(out) as draft:
         write_inputs(plan, draft, context)
         _write_local_files(plan, draft / "local", context)

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from builder.context import Context
-from builder.machine.engine import check_reference
+from builder.machine.engine import ENGINES, check_reference
+from builder.machine.host import most_locked_memory
 from builder.matrix.stack import Stack, describe
 from builder.places.environment import IMAGE_ROOT
 from builder.places.image import SHARED_MEMORY
@@ -31,6 +32,9 @@ DEFAULT_USER = "developer"
 
 _CONTEXT = "context"
 _CCACHE = "/var/cache/ccache"
+# The devcontainer command looks for GPUs only in Docker's way. Without root, podman cannot go
+# above the user's own limits.
+_FOR_PODMAN = ("--ulimit=host", "--device=nvidia.com/gpu=all", "--security-opt=label=disable")
 _BESIDE = f"Replace it with --force, or keep both with --out {FOLDER}/envbuild"
 
 
@@ -40,12 +44,17 @@ class Devcontainer:
     force: bool = False
     network: str | None = None
     image: str | None = None  # one that was built from the same lock, to start from
+    engine: str | None = None
 
     def check(self) -> None:
         """Raises if something of the user's is in the way, or a name is not valid."""
         if self.network is not None and not re.fullmatch(r"\w[\w.:-]*", self.network, re.ASCII):
             raise InputError(
                 f"{self.network!r} is not a network's name.", "`docker network ls` lists them."
+            )
+        if self.engine not in (None, *ENGINES):
+            raise InputError(
+                f"{self.engine!r} is not a container engine.", "Choose docker or podman."
             )
         if self.image:
             check_reference(self.image)
@@ -85,6 +94,12 @@ class Devcontainer:
         files = {self.out / "Dockerfile": dockerfile, self.out / CONFIG: config}
         write_generated(files, self.force, _BESIDE)
 
+    def _for_engine(self) -> tuple[str, ...]:
+        if self.engine == "podman":
+            return _FOR_PODMAN
+        # NCCL locks memory. A container that asks for more than the engine may give does not start.
+        return (f"--ulimit=memlock=${{localEnv:ENVBUILD_MEMLOCK:{most_locked_memory()}}}",)
+
     def _config(self, stack: Stack, user: str) -> dict[str, object]:
         network = [f"--network={self.network}"] if self.network else []
         build = {"dockerfile": "Dockerfile", "context": _CONTEXT}
@@ -96,7 +111,7 @@ class Devcontainer:
             "hostRequirements": {"gpu": "optional"},
             "init": True,
             "capAdd": ["SYS_PTRACE", "SYS_ADMIN"],
-            "runArgs": [f"--shm-size={SHARED_MEMORY}", *network],
+            "runArgs": [f"--shm-size={SHARED_MEMORY}", *self._for_engine(), *network],
             "mounts": [f"source=envbuild-ccache-${{devcontainerId}},target={_CCACHE},type=volume"],
             "customizations": {"vscode": _editor(stack), "envbuild": {"stamp": STAMP}},
         }

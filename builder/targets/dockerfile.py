@@ -1,6 +1,7 @@
 """What an image is: the lock's steps, the user's additions, its variables and its labels."""
 
 import hashlib
+import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -8,6 +9,7 @@ from pathlib import Path
 
 from builder import __version__
 from builder.lock.file import dump_lock
+from builder.lock.layers import RDMA
 from builder.lock.model import Lock
 from builder.matrix.stack import Stack, describe
 from builder.places.environment import (
@@ -22,11 +24,14 @@ from builder.targets.steps import Step, fingerprint
 from builder.util import templates
 
 FINGERPRINT_LABEL = "envbuild.fingerprint"
+SOURCE_LABEL = "org.opencontainers.image.source"
 
 # Where Kubernetes' device plugins mount the driver.
 _DRIVER_PATHS = {"PATH": "/usr/local/nvidia/bin", "LD_LIBRARY_PATH": "/usr/local/nvidia/lib64"}
 # Minor-version compatibility starts here; before it, the driver must know the exact release.
 _FIRST_COMPATIBLE_MAJOR = 11
+FIRST_UID = 1000  # what useradd gives where there is no person's account yet
+_DEBIANS_ACCOUNTS = ("root", "nobody", "www-data", "daemon")
 
 
 @dataclass(frozen=True)
@@ -49,6 +54,11 @@ class ImagePlan:
     user: str
     needs_network: bool
     project_folder: Path
+    own_labels: Mapping[str, str] = field(default_factory=dict)
+    # Neither of these counts for the fingerprint. The base decides the first, and the second
+    # must not make a push by hand differ from one in CI.
+    uid: str = ""  # of a `user` that is a name, where it is known
+    source: str = ""  # the repository's URL
 
     @property
     def all_steps(self) -> list[Step]:
@@ -58,7 +68,8 @@ class ImagePlan:
     @cached_property
     def fingerprint(self) -> str:
         """A hash of the lock, the recipes, the templates and the user's steps."""
-        lines = f"{self.profile()}\n{self._dockerfile('', None, (), {})}".splitlines()
+        dockerfile = replace(self, uid="")._dockerfile("", None, (), self.own_labels)
+        lines = f"{self.profile()}\n{dockerfile}".splitlines()
         texts = [line for line in lines if line and not line.startswith("#")]
         return fingerprint(self.all_steps, self.lock.layers.get("installer"), texts)
 
@@ -71,6 +82,8 @@ class ImagePlan:
             "org.opencontainers.image.description": describe(stack),
             "org.opencontainers.image.base.name": base.image,
             "org.opencontainers.image.base.digest": base.digest or "",
+            SOURCE_LABEL: self.source,
+            **self.own_labels,
             **{f"envbuild.{name.replace('_', '-')}": value for name, value in parts.items()},
             "envbuild.arch-list": ";".join(stack.arch_list),
             "envbuild.lock": f"{IMAGE_ROOT}/{LOCK_IN_TOOLCHAIN}",
@@ -79,6 +92,12 @@ class ImagePlan:
             FINGERPRINT_LABEL: self.fingerprint,
         }
         return {name: value for name, value in labels.items() if value}
+
+    @property
+    def account(self) -> str:
+        """The name of the image's user, unless it has only a number."""
+        name = self.user.partition(":")[0]
+        return "" if name.isdecimal() else name
 
     def profile(self) -> str:
         return templates.render(
@@ -106,7 +125,8 @@ class ImagePlan:
             stages=_stages(self.steps),
             environment=self.environment,
             own_steps=self.own_steps,
-            user=self.user,
+            # Kubernetes' runAsNonRoot takes only a number.
+            user=self.uid + self.user.removeprefix(self.account) if self.uid else self.user,
             proof=self.proof,
             labels=labels,
         )
@@ -114,12 +134,22 @@ class ImagePlan:
 
 def plan_image(lock: Lock, settings: ImageSettings, project_folder: Path = Path()) -> ImagePlan:
     user, own_steps = lock.base.user, []
+    uid = ""
+    lists = {RDMA: lock.layers[RDMA]} if RDMA in lock.layers else {}
+    system = [
+        Step("system", "InfiniBand, certificates and /usr/local/cuda", (("system.sh",),), lists)
+    ]
     if settings.apt:
-        own_steps.append(Step("apt", "Your system packages", (("apt.sh", *settings.apt),)))
+        own = toolchain_environment(IMAGE_ROOT, lock.stack).search_paths
+        lines = [f"export {n}={shlex.quote(v)}\n" for n, v in settings.env.items() if n not in own]
+        command, texts = ("apt.sh", *settings.apt), {"variables.sh": "".join(lines)}
+        system.append(Step("apt", "Your system packages", (command,), texts=texts))
     if settings.user:
         name, *numbers = settings.user.split(":")
         user = settings.user if name.isdecimal() else name
         if not name.isdecimal():
+            is_new = lock.base.image == DEFAULT_BASE and name not in _DEBIANS_ACCOUNTS
+            uid = numbers[0] if numbers else str(FIRST_UID) if is_new else ""
             own_steps.append(Step("user", f"The user {name}", (("user.sh", name, *numbers),)))
     own_steps += [
         Step(
@@ -132,7 +162,7 @@ def plan_image(lock: Lock, settings: ImageSettings, project_folder: Path = Path(
     fixed = toolchain_environment(IMAGE_ROOT, lock.stack).values.keys() - {"TORCH_CUDA_ARCH_LIST"}
     return ImagePlan(
         lock=lock,
-        steps=plan(lock, IMAGE_ROOT, project_folder),
+        steps=plan(lock, IMAGE_ROOT, project_folder, system=system, apt=settings.apt),
         own_steps=own_steps,
         proof=proof(lock.stack),
         environment=environment,
@@ -140,6 +170,8 @@ def plan_image(lock: Lock, settings: ImageSettings, project_folder: Path = Path(
         user=user,
         needs_network=bool(settings.apt or settings.steps),
         project_folder=project_folder,
+        own_labels=settings.labels,
+        uid=uid,
     )
 
 
@@ -164,6 +196,8 @@ def _environment(stack: Stack, own: Mapping[str, str]) -> Environment:
     values = {
         **toolchain.values,
         "CUDA_VERSION": stack.cuda,
+        # Only with this does enroot's hook give each Slurm task torch's RANK and MASTER_ADDR.
+        **({"PYTORCH_VERSION": stack.torch} if stack.torch else {}),
         "NVIDIA_VISIBLE_DEVICES": "all",
         "NVIDIA_DRIVER_CAPABILITIES": "compute,utility",
         "NVIDIA_REQUIRE_CUDA": f"cuda>={needed}",

@@ -59,10 +59,12 @@ def _step(source: Source, lock: Lock, project_folder: Path, against: object) -> 
         texts=texts,
         source=source if source.git or source.folder else None,
         wheel_key=WheelKey([*files_of_source, content], for_build, build_wheels, against),
+        compiles=True,
     )
     return Step(
         name=f"{source.kind}-{source.name}",
         title=f"Prove and install {source.name}",
         commands=(("install-extension.sh", *for_install),),
         build=build,
+        compiles=True,
     )

@@ -3,15 +3,15 @@
 import re
 import shutil
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 from builder.context import Context
 from builder.machine.engine import ImageInfo
 from builder.matrix.stack import Stack
-from builder.targets.base import base_reference
-from builder.targets.build_context import fill_context, normalise_modes
+from builder.targets.base import base_reference, uid_in
+from builder.targets.build_context import fill_context, normalise_modes, note_what_it_lacks
 from builder.targets.dockerfile import FINGERPRINT_LABEL, ImagePlan
 from builder.targets.recent import Recent, remember
 from builder.targets.steps import Step
@@ -59,6 +59,9 @@ def build_image(plan: ImagePlan, tag: str, options: EngineOptions, context: Cont
 def _build(plan: ImagePlan, tag: str, options: EngineOptions, context: Context) -> None:
     engine, store, reporter = context.engine, context.store, context.reporter
     base = base_reference(plan.lock.base, context)
+    if plan.account and not plan.uid:
+        plan = replace(plan, uid=uid_in(base, plan.account, context))
+    note_what_it_lacks(plan, reporter)
     store.fetch(plan.lock.artifacts, reporter)
     network = options.network or (engine.default_network() if plan.needs_network else "none")
     extra = [*(["--no-cache"] if options.no_cache else []), *options.engine_arguments]
@@ -105,7 +108,7 @@ def _keep_wheels(
     def export(stage: str, out: Path) -> None:
         with engine.draft() as draft:
             engine.build(folder, draft, log, network=network, extra=["--target", stage])
-            engine.copy_out(draft, "/built", out, log)
+            engine.copy_out(draft, "/built/.", out, log)
 
     for step, _, key in _compiled(plan):
         kept, _ = cached_wheel(key, context.store, partial(export, f"build-{step.name}"))

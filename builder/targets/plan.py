@@ -1,7 +1,7 @@
 """From a lock to its steps, from the least to the most often changed."""
 
 import json
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import asdict, replace
 from itertools import groupby
 from pathlib import Path
@@ -29,18 +29,28 @@ def plan(
     project_folder: Path = Path(),
     variables: Mapping[str, str] | None = None,
     editable: Collection[str] = (),
+    system: Sequence[Step] = (),
+    apt: Sequence[str] = (),
 ) -> list[Step]:
-    """All but the manifest, the proof and the extensions that `editable` names."""
+    """All but the manifest, the proof and the extensions that `editable` names.
+
+    `system` goes before all that is compiled, which may use the packages in `apt`.
+    """
     steps = layer_steps(lock.layers, lock.stack)
     # Before the user's wheels, so that it is the same whichever of those there are.
     steps.insert(-1 if steps[-1].name == "pip" else len(steps), _bytecode(lock))
     steps.append(beside_bytecode(environment_step(lock.stack, root, variables or {}), steps))
+    steps += system
+    if apt:
+        steps.append(
+            Step("system-libraries", "The system's libraries", (("system-libraries.sh",),))
+        )
     steps += [_package(source) for source in lock.sources if source.kind == "package"]
     if any(source.kind != "package" for source in lock.sources):
         from builder.targets.extensions import extension_steps  # slow, and `render` must be quick
 
         used = _compiled_against(lock)
-        against = [lock.stack.arch_list, fingerprint(layer_steps(used, lock.stack))]
+        against = [lock.stack.arch_list, fingerprint(layer_steps(used, lock.stack)), *apt]
         copied = tuple(source for source in lock.sources if source.name not in editable)
         steps += extension_steps(replace(lock, sources=copied), project_folder, against)
     return [*steps, beside_bytecode(_records(lock), steps)]
@@ -149,6 +159,7 @@ def _package(source: Source) -> Step:
         commands=(("package.sh", *filter(None, [source.subdirectory])),),
         lists={"source": (source.file,)} if source.file else {},
         source=None if source.file else source,
+        compiles=True,
     )
 
 

@@ -73,7 +73,8 @@ def install(
     keep_days = number_setting("keep_days", read_config(), 0, _KEEP_DAYS)
 
     def steps(root: Path) -> list[Step]:
-        planned = plan(lock, str(root), project.folder, project.variables, editable)
+        apt = project.image.apt
+        planned = plan(lock, str(root), project.folder, project.variables, editable, apt=apt)
         # The proof writes nothing into the toolchain, so it need not wait for the manifest.
         proving = replace(proof(lock.stack), after=tuple(step.name for step in planned))
         return [*planned, beside_bytecode(manifest(), planned), proving]

@@ -14,6 +14,7 @@ from builder.util.resources import PAYLOAD, RECIPES
 _NAMED_FILE = re.compile(r'(?:\$RECIPES|\$\(dirname "\$0"\))/([\w-]+\.\w+)')
 _SCRIPT = re.compile(r"\$PAYLOAD/(steps/\w+\.py)")
 _PROGRAM = re.compile(r'"\$PAYLOAD" (\w+)')
+_BORROWED = {"smoke": ["hooks/envbuild_ranks.py"]}
 _COMPAT = "source/compat"
 _LITTER = re.compile(r"(^|/)(\.|__pycache__)")
 
@@ -61,6 +62,7 @@ def payload_digest(program: str) -> str:
 @cache
 def _payload(program: str) -> Mapping[str, str]:
     paths = {PAYLOAD / "__main__.py", *_files(PAYLOAD / program), *_files(PAYLOAD / "audit")}
+    paths |= {PAYLOAD / name for name in _BORROWED.get(program, ())}
     return {path.relative_to(PAYLOAD).as_posix(): path.read_text("utf-8") for path in sorted(paths)}
 
 

@@ -28,6 +28,10 @@ from builder.util.progress import LOG, Reporter, passing_warnings
 MAX_PATH_BYTES = 180
 
 _LARGE_BYTES = 100_000_000
+_SEARCH_PATHS = (
+    *("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH", "LD_LIBRARY_PATH"),
+    *("PKG_CONFIG_PATH", "CMAKE_PREFIX_PATH", "MPI_HOME", "MPICC", "MPICXX", "OPAL_PREFIX"),
+)
 _PASSED_ON = ("PATH", "MAX_JOBS", "LANG", "LC_ALL")
 
 
@@ -51,6 +55,12 @@ def check_root(path: Path, advice: str) -> None:
         )
     if len(os.fsencode(path)) > MAX_PATH_BYTES:
         raise InputError(f"{path} is longer than the limit of {MAX_PATH_BYTES} bytes.", advice)
+
+
+def _from_modules(step: Step) -> dict[str, str]:
+    """Where the libraries of a cluster's loaded modules are."""
+    names = _SEARCH_PATHS if step.compiles and os.environ.get("LOADEDMODULES") else ()
+    return {name: os.environ[name] for name in names if name in os.environ}
 
 
 def _as_files_arrive(step: Step, downloads: Fetching) -> Iterator[Step]:
@@ -138,7 +148,7 @@ class StepRunner:
                         ["bash", layer / "recipes" / recipe, *arguments],
                         log,
                         what=f"the step '{step.title}'",
-                        env=self._environment(layer, work, built),
+                        env=_from_modules(step) | self._environment(layer, work, built),
                         cwd=layer,
                         on_line=on_line,
                         pass_fds=[] if self.held_lock is None else [self.held_lock],

@@ -30,6 +30,7 @@ class Step:
     after: tuple[str, ...] | None = None
     piecemeal: bool = False  # its files may be installed in batches, as they arrive
     aside: bool = False  # no other layer needs it
+    compiles: bool = False  # the user's code, which may use the libraries of loaded modules
     unpacks: bool = False  # it needs a download only until that is unpacked in the store
 
     @property

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 from builder.cli.command import PROJECT, STACK, Json, command, flag
-from builder.cli.lock_flags import BASE, Only, RegistryOption
+from builder.cli.lock_flags import BASE, SMOKE_CHOICE, Only, RegistryOption
 from builder.cli.output import print_json
 from builder.cli.results import print_stacks
 from builder.context import Context
@@ -24,6 +24,8 @@ _PIPELINE = {
         list[str], "--gpu-runner", "LABEL", "Publish only what passes on this runner. Repeats."
     ),
     "branch": flag(list[str], "--branch", "NAME", "Publish from this branch. Repeats."),
+    "stage": flag(str, "--stage", "NAME", "GitLab's stage for the jobs. [default: deploy]"),
+    **SMOKE_CHOICE,
     "out": flag(Path, "--out -o", "FILE", "The pipeline. [default: where ENGINE looks]"),
     "force": flag(bool, "--force", None, "Replace a file of your own."),
 }

@@ -28,10 +28,20 @@ def devcontainer(
     network: Annotated[
         str | None, option("--network", "NAME", "The container's network, such as host.")
     ] = None,
+    engine: Annotated[
+        str | None,
+        option(
+            "--engine",
+            "docker|podman",
+            "The engine that will open it. [default: docker]",
+            envvar="ENVBUILD_ENGINE",
+            show_envvar=False,
+        ),
+    ] = None,
     force: Annotated[bool, option("--force", None, "Replace files of your own.")] = False,
     as_json: Json = False,
 ) -> None:
-    target = Devcontainer(out or context.project.folder / FOLDER, force, network, image)
+    target = Devcontainer(out or context.project.folder / FOLDER, force, network, image, engine)
     target.check()
     locked = lock_for_build(options, context)
     target.write(locked.image_plan(), context)

@@ -5,7 +5,16 @@ from pathlib import Path
 import typer
 
 from builder.cli.command import PROJECT, STACK, Json, command, flag, some
-from builder.cli.lock_flags import BASE, ENGINE, ENGINE_BUILD, LOCK, UPGRADE, Only, RegistryOption
+from builder.cli.lock_flags import (
+    BASE,
+    ENGINE,
+    ENGINE_BUILD,
+    LOCK,
+    SMOKE_CHOICE,
+    UPGRADE,
+    Only,
+    RegistryOption,
+)
 from builder.cli.output import print_json
 from builder.cli.results import print_stacks
 from builder.context import Context
@@ -20,9 +29,9 @@ _PUBLISH = {
     "lock_only": flag(bool, "--lock-only", None, "Only write the locks."),
     "no_push": flag(bool, "--no-push", None, "Only build and test."),
     "stage": flag(bool, "--stage", None, "Push as a candidate, for a later run to publish."),
+    "staged_only": flag(bool, "--staged-only", None, "Build nothing: take what --stage pushed."),
     "require_gpu": flag(bool, "--require-gpu", None, "Fail a stack if its checks find no GPU."),
-    "smoke_only": flag(list[str], "--smoke-only", "CHECK", "Run only these smoke checks."),
-    "smoke_skip": flag(list[str], "--smoke-skip", "CHECK", "Leave these smoke checks out."),
+    **SMOKE_CHOICE,
     "out": flag(
         Path, "--out -o", "DIR", "For digests.json and the SBOMs. [default: envbuild-published]"
     ),

@@ -55,6 +55,7 @@ CHECKS: tuple[Check, ...] = (
     profiling.cpu_sampling_is_allowed,
     interconnect.iommu_lets_peers_through,
     interconnect.acs_is_off,
+    interconnect.nccl_can_use_rdma,
     containers.engine_reaches_gpu,
     containers.shared_memory_is_enough,
 )

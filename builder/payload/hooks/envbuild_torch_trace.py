@@ -9,6 +9,8 @@ import weakref
 from pathlib import Path
 from typing import Any
 
+_ranks = importlib.import_module("envbuild_ranks")
+
 
 def install(orders: "dict[str, Any]") -> None:
     sys.meta_path.insert(0, _AfterTorchImport(orders))
@@ -143,13 +145,13 @@ class _Recorder:
         group = self.torch.distributed
         if group.is_available() and group.is_initialized():
             return int(group.get_rank())
-        return int(os.environ["RANK"]) if {"RANK", "LOCAL_RANK"} <= set(os.environ) else None
+        own = _ranks.own_rank()
+        return own.number if own and own.launcher != self.orders.get("outer") else None
 
 
 def _is_the_program() -> bool:
     words = Path("/proc/self/cmdline").read_bytes().split(b"\0")
-    launchers = (b"torchrun", b"torch.distributed.run", b"torch.distributed.launch", b"deepspeed")
-    launcher = "LOCAL_RANK" not in os.environ and any(w.endswith(launchers) for w in words[:3])
+    launcher = _ranks.launches(list(map(os.fsdecode, words[:3])), _ranks.TORCH_LAUNCHERS)
     helper = any(b"from multiprocessing" in word or b"compile_worker" in word for word in words[:4])
     return not launcher and not helper
 

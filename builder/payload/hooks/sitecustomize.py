@@ -2,6 +2,7 @@
 
 ENVBUILD_PROFILE holds its orders as JSON: "ranks" (a list, or null for all), "folder", and either
 "wrap", the profiler that a rank restarts itself under, or "torch", the settings of torch.profiler.
+"outer" names a launcher whose ranks do not count.
 """
 
 import importlib.machinery
@@ -34,7 +35,11 @@ def _restart_under(profiler: "list[str]", folder: str, rank: str) -> None:
 
 
 def _follow(orders: "dict[str, Any]") -> None:
-    rank = os.environ.get("RANK") if "LOCAL_RANK" in os.environ else None
+    ranks = importlib.import_module("envbuild_ranks")
+    own = ranks.own_rank()
+    words = os.fsdecode(Path("/proc/self/cmdline").read_bytes()).split("\0")
+    is_rank = own and own.launcher != orders.get("outer") and not ranks.launches(words[:3])
+    rank = str(own.number) if is_rank else None
     if rank is not None and orders["ranks"] is not None and int(rank) not in orders["ranks"]:
         _withdraw()
     elif "torch" in orders:

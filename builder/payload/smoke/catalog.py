@@ -7,7 +7,16 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 
 from .bench import Bench
-from .checks import compiling, debugging, multi_gpu, profiling, running, tensorboard, versions
+from .checks import (
+    cluster,
+    compiling,
+    debugging,
+    multi_gpu,
+    profiling,
+    running,
+    tensorboard,
+    versions,
+)
 
 
 @dataclass(frozen=True)
@@ -52,6 +61,9 @@ CHECKS = (
     Check("peer-copy", "multi-gpu", multi_gpu.peer_copy),
     Check("nccl-all-reduce", "multi-gpu", multi_gpu.all_reduce),
     Check("data-parallel", "multi-gpu", multi_gpu.data_parallel),
+    Check("rdma", cluster.GROUP, cluster.rdma_devices),
+    Check("gloo-all-reduce", cluster.GROUP, cluster.gloo_all_reduce),
+    Check("nccl-across-ranks", cluster.GROUP, cluster.nccl_across_ranks),
 )
 GROUPS = tuple(dict.fromkeys(check.group for check in CHECKS))
 

@@ -14,6 +14,7 @@ from pathlib import Path
 
 from . import catalog, formats
 from .bench import DEFAULT_TIMEOUT, Bench
+from .checks import cluster
 from .outcome import FAILED, Result
 from .runner import run_check
 
@@ -64,11 +65,13 @@ def _run(checks: Sequence[catalog.Check], options: argparse.Namespace) -> list[R
         folder = options.out or stack.enter_context(tempfile.TemporaryDirectory(prefix="smoke-"))
         bench = Bench(Path(folder).resolve(), _lock(), options.timeout)
         bench.folder.mkdir(parents=True, exist_ok=True)
-        results = []
-        for number, check in enumerate(checks, 1):
+        results = {}
+        # The ranks of a job meet first, before compiling has put minutes between them.
+        together = cluster.GROUP if cluster.rank_among_several() else None
+        for number, check in enumerate(sorted(checks, key=lambda c: c.group != together), 1):
             print(f"[{number}/{len(checks)}] {check.name}", file=sys.stderr, flush=True)
-            results.append(run_check(check, bench, options.require_gpu))
-        return results
+            results[check] = run_check(check, bench, options.require_gpu)
+        return [results[check] for check in checks]
 
 
 def _chosen_checks(options: argparse.Namespace) -> list[catalog.Check]:
@@ -84,6 +87,8 @@ def _chosen_checks(options: argparse.Namespace) -> list[catalog.Check]:
 def main(arguments: Sequence[str]) -> int:
     parser = _parser()
     options = parser.parse_args(arguments)
+    if options.out:
+        options.out = cluster.own_folder(options.out)
     for signal_number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(signal_number, signal.default_int_handler)
     try:

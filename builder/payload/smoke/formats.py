@@ -32,7 +32,7 @@ def as_table(results: Sequence[Result]) -> str:
     width = max((len(result.name) for result in results), default=0)
     lines = [f"{row.name:<{width}}  {row.status:<7}  {row.detail}" for row in results]
     for result in results:
-        if result.status == FAILED and (result.output or result.advice or result.fix):
+        if result.advice or (result.status == FAILED and (result.output or result.fix)):
             lines += ["", f"{result.name}:", textwrap.indent(_account(result), "  ")]
     totals = ", ".join(f"{count(results, status)} {status}" for status in (PASSED, FAILED, SKIPPED))
     return "\n".join([*lines, "", totals])

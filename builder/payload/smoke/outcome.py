@@ -15,6 +15,15 @@ class NoGpu(Skipped):
     """The one skip that --require-gpu turns into a failure."""
 
 
+class Warned(Skipped):
+    """Something is there and cannot be used, which slows a job but does not stop it."""
+
+    def __init__(self, detail: str, advice: str, cause: str) -> None:
+        super().__init__(detail)
+        self.advice = advice
+        self.cause = cause
+
+
 class Failed(Exception):
     def __init__(self, detail: str, output: str = "", cause: str | None = None) -> None:
         super().__init__(detail)

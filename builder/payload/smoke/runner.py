@@ -6,7 +6,7 @@ import time
 
 from .bench import Bench
 from .catalog import Check
-from .outcome import FAILED, PASSED, SKIPPED, Failed, NoGpu, Result, Skipped
+from .outcome import FAILED, PASSED, SKIPPED, Failed, NoGpu, Result, Skipped, Warned
 
 _KEPT_OUTPUT = 32_000
 _FIXES = {
@@ -24,6 +24,11 @@ def run_check(check: Check, bench: Bench, require_gpu: bool = False) -> Result:
     cause, output = None, ""
     try:
         status, detail = PASSED, check.run(bench)
+    except Warned as warning:
+        detail = f"warning: {warning}"
+        return Result(
+            check.name, check.group, SKIPPED, detail, 0, warning.cause, (), warning.advice
+        )
     except Skipped as skip:
         required = require_gpu and isinstance(skip, NoGpu)
         status, detail = FAILED if required else SKIPPED, str(skip)

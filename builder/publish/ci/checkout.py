@@ -1,11 +1,13 @@
 """The repository that a pipeline runs in, and where the pipeline installs envbuild from."""
 
 import json
+import os
 import re
 from importlib import metadata
 from pathlib import Path
 
 from builder.util.errors import InputError
+from builder.util.process import capture
 from builder.util.secrets import redact
 
 _URL = re.compile(r"(git\+(https|ssh)|https)://[\w.~:/@+%=#-]+", re.ASCII)
@@ -27,6 +29,15 @@ def inside(root: Path, path: Path) -> str:
             "Move it into the repository.",
         )
     return path.resolve().relative_to(root).as_posix()
+
+
+def source_url(folder: Path) -> str:
+    """The repository's page, if a CI job names it or it is on GitHub. Else empty."""
+    if (server := os.environ.get("GITHUB_SERVER_URL")) and "GITHUB_REPOSITORY" in os.environ:
+        return f"{server}/{os.environ['GITHUB_REPOSITORY']}"
+    remote = capture(["git", "-C", str(folder), "config", "remote.origin.url"]).stdout.strip()
+    found = re.search(r"[/@]github\.com[:/]([\w.-]+/[\w.-]+?)(\.git)?/?$", remote)
+    return os.environ.get("CI_PROJECT_URL") or (f"https://github.com/{found[1]}" if found else "")
 
 
 def install_source(given: str | None, root: Path) -> str | None:

@@ -4,7 +4,7 @@ import json
 import re
 import shlex
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
@@ -14,6 +14,9 @@ from builder.util.errors import InputError
 
 GITHUB_REGISTRY = "ghcr.io"
 
+_ECR = re.compile(
+    r"\d+\.dkr\.ecr(?:-fips)?\.([a-z0-9-]+)\.amazonaws\.com(?:\.cn)?|public\.ecr\.aws"
+)
 _LABEL = re.compile(r"\w[\w.:=/+-]*", re.ASCII)
 
 
@@ -26,6 +29,10 @@ class Pipeline:
     runner: Sequence[str] = ()
     gpu_runner: Sequence[str] = ()
     branches: Sequence[str] = ()
+    checks: Sequence[str] = field(
+        default_factory=list
+    )  # the arguments that choose among the smoke checks
+    stage: str = "deploy"  # GitLab's
 
     def __post_init__(self) -> None:
         for label in (*self.runner, *self.gpu_runner, *self.branches):
@@ -34,7 +41,7 @@ class Pipeline:
                     f"{label!r:.100} is not a runner's label or a branch.",
                     "Use letters, digits and . _ - / only, and repeat the flag for several.",
                 )
-        for word in (*self.arguments, self.source or ""):
+        for word in (*self.arguments, *self.checks, self.stage, self.source or ""):
             # The forges expand these before any shell sees its quotes.
             if re.search(r"\$\{\{|\$\[\[", word) or not word.isprintable():
                 raise InputError(f"{word!r:.200} cannot be written in a pipeline.", "Rename it.")
@@ -42,6 +49,12 @@ class Pipeline:
     @property
     def host(self) -> str | None:
         return self.repository and self.repository.partition("/")[0]
+
+    @property
+    def ecr_region(self) -> str | None:
+        """Amazon's registry takes only passwords that last for hours."""
+        found = _ECR.fullmatch(self.host or "")
+        return (found[1] or "us-east-1") if found else None
 
 
 def default_path(forge: str, root: Path, project_file: str) -> Path:
@@ -58,6 +71,8 @@ def pipeline_text(forge: str, pipeline: Pipeline) -> str:
         f"ci/{forge}.yml.j2",
         **vars(pipeline),
         host=pipeline.host,
+        ecr_region=pipeline.ecr_region,
+        ecr="ecr-public" if pipeline.host == "public.ecr.aws" else "ecr",
         own_registry=pipeline.host in (None, GITHUB_REGISTRY),
         pins=_pins()[forge].plain(),
         stamp=STAMP,
@@ -75,7 +90,12 @@ def still_to_do(forge: str, pipeline: Pipeline) -> Iterator[str]:
             "the jobs must be told where envbuild is: add --install-from git+https://..., "
             f"or put that URL in a {setting} named ENVBUILD_SOURCE."
         )
-    if pipeline.host and (forge, pipeline.host) != ("github", GITHUB_REGISTRY):
+    if pipeline.ecr_region:
+        yield (
+            f"the jobs log in to ECR as the role in the {setting} AWS_ROLE_ARN, or with "
+            "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or else as the runner itself."
+        )
+    elif pipeline.host and (forge, pipeline.host) != ("github", GITHUB_REGISTRY):
         yield f"the jobs log in with the {setting}s REGISTRY_USER and REGISTRY_PASSWORD."
     if "--locked" not in pipeline.arguments:
         command = shlex.join(["envbuild", "publish", "--lock-only", *pipeline.arguments])

@@ -1,9 +1,10 @@
-"""With several GPUs: whether copies between them can get through."""
+"""With several GPUs or nodes: whether copies between them can get through."""
 
 from builder.diagnose.doctor.checks import Results, SkippedCheck
-from builder.diagnose.finding import Finding
+from builder.diagnose.finding import Finding, Severity
 from builder.machine.survey import Machine
 from builder.matrix.table import Matrix
+from builder.payload.smoke import rdma
 
 _NO_P2P = "export NCCL_P2P_DISABLE=1"
 _VENDORS = {"AuthenticAMD": "AMD", "HygonGenuine": "Hygon", "GenuineIntel": "Intel"}
@@ -58,3 +59,13 @@ def acs_is_off(machine: Machine, matrix: Matrix) -> Results:
             advice="Turn ACS off in the BIOS, unless virtual machines here are given devices.",
             fix=(_NO_P2P,),
         )
+
+
+def nccl_can_use_rdma(machine: Machine, matrix: Matrix) -> Results:
+    found = machine.rdma
+    if found and found.unknown:
+        yield SkippedCheck("rdma", found.unknown)
+    elif found and found.obstacle:
+        message, advice = rdma.account(found.devices, found.obstacle)
+        severity: Severity = "note" if found.obstacle == "disabled" else "warning"
+        yield Finding(cause=rdma.CAUSE, severity=severity, message=message, advice=advice)

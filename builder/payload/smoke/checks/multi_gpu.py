@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from .. import processes
 from ..bench import RUN_SECONDS, Bench, proof, python_program
@@ -20,23 +20,33 @@ def _devices(bench: Bench) -> list[str]:
     return [str(index) for index in range(count)]
 
 
-def transfer(bench: Bench, label: str, command: Sequence[str]) -> str:
-    """The time limit runs from the program's word that it starts, so a slow import is no hang."""
+def transfer(
+    bench: Bench,
+    label: str,
+    command: Sequence[str],
+    env: Mapping[str, str] | None = None,
+    hung: str = "",
+) -> str:
+    """The time limit runs from the program's word that it starts, so a slow import is no hang.
+
+    `hung` says why it would hang, where that is not the IOMMU.
+    """
+    cause, why = (None, hung) if hung else (_CAUSE, "see `envbuild host iommu`")
     deadline, begun = time.monotonic() + RUN_SECONDS, False
-    with processes.started(command, bench.log, bench.environment(), label) as process:
+    with processes.started(command, bench.log, bench.environment(env), label) as process:
         while process.child.poll() is None:
             if not begun and _STARTED in process.output():
                 deadline, begun = time.monotonic() + bench.timeout, True
             if time.monotonic() > deadline:
                 if not begun:
                     raise Failed(f"{label} did not start in {RUN_SECONDS:g} s", process.output())
-                detail = f"{label} hung for {bench.timeout:g} s; see `envbuild host iommu`"
-                raise Failed(detail, process.output(), _CAUSE)
+                detail = f"{label} hung for {bench.timeout:g} s; {why}"
+                raise Failed(detail, process.output(), cause)
             time.sleep(0.05)
     output = process.output()
     if process.child.returncode:
         failure = processes.failure(label, process.child.returncode, output)
-        failure.cause = _CAUSE if "wrong: " in output else None
+        failure.cause = cause if "wrong: " in output else None
         raise failure
     return proof(output)
 
