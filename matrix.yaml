@@ -4,6 +4,7 @@ format: 1
 
 sources:
   apex-history: NVIDIA/apex, its history up to 6424da3b4faa
+  arm-systems: NVIDIA's Grace superchips, each a GPU on one module with an Arm CPU
   cog: replicate/cog:pkg/config/torch_compatibility.json@6110c912377d
   conda-forge: conda-forge's package records
   cpp-extension: torch/utils/cpp_extension.py in the torch wheels on PyPI
@@ -27,6 +28,7 @@ sources:
   pytorch-builder-cuda: pytorch/builder:common/install_cuda.sh@7e44027ebad0
   pytorch-ci: pytorch/pytorch:.ci/manywheel/build_cuda.sh@00c7a380b836
   pytorch-ci-2-10: pytorch/pytorch:.ci/manywheel/build_cuda.sh@d25559423feb
+  pytorch-ci-arm: pytorch/pytorch:.ci/aarch64_linux/aarch64_ci_build.sh@0fb2b95fb850
   pytorch-infra: pytorch/test-infra:tools/scripts/generate_binary_build_matrix.py, at the release
   pytorch-release: the compatibility matrix of pytorch/pytorch:RELEASE.md, in third parties' copies
   pytorch-site: pytorch/pytorch.github.io:_get_started/previous-versions.md@02c567a7fa87
@@ -154,6 +156,7 @@ cuda:
     nsys: 2021.3.2.4
     ncu: 2021.2.2.1
     manifest: redistrib_11.4.4.json
+    arm_origin: archive
     manifest_sha256: 267c2edc731442f8d8860a2e77770fe51775217e1d152eaacb3ad57aef508244
     runfile: 11.4.4/local_installers/cuda_11.4.4_470.82.01_linux.run
     runfile_sha256: 44545a7abb4b66dfc201dcad787b5e8352e5b7ddf3e3cc5b2e9177af419c25c8
@@ -172,6 +175,7 @@ cuda:
     nsys: 2021.3.3.2
     ncu: 2021.3.1.4
     manifest: redistrib_11.5.2.json
+    arm_origin: archive
     manifest_sha256: ea6b1576218c8f3163f90e8ab239dc6ca28a1f9cabbbff5d83d12b036497f06e
     runfile: 11.5.2/local_installers/cuda_11.5.2_495.29.05_linux.run
     runfile_sha256: 74959abf02bcba526f0a3aae322c7641b25da040ccd6236d07038f81997b73a6
@@ -190,6 +194,7 @@ cuda:
     nsys: 2021.5.2.53
     ncu: 2022.1.1.2
     manifest: redistrib_11.6.2.json
+    arm_origin: archive
     manifest_sha256: ecb64965d6690adc53f1e383dc6dda6b0547d6e279f40aaf7701f0774013af82
     runfile: 11.6.2/local_installers/cuda_11.6.2_510.47.03_linux.run
     runfile_sha256: 99b7a73dcc52a52cef4c1fceb4a60c3015ac9b6404082c1677d9efdaba1d4593
@@ -208,6 +213,7 @@ cuda:
     nsys: 2022.1.3.3
     ncu: 2022.2.1.3
     manifest: redistrib_11.7.1.json
+    arm_origin: archive
     manifest_sha256: d00124c995a9a9f8a1158a9580e1a503271821e44f156115c0e4eda11a83fcc3
     runfile: 11.7.1/local_installers/cuda_11.7.1_515.65.01_linux.run
     runfile_sha256: 52286a29706549b7d0feeb0e7e3eca1b15287c436a69fa880ad385b1be3e04db
@@ -226,6 +232,7 @@ cuda:
     nsys: 2022.4.2.1
     ncu: 2022.3.0.22
     manifest: redistrib_11.8.0.json
+    arm_origin: archive
     manifest_sha256: 941a950a4ab3b95311c50df7b3c8bca973e0cdda76fc2f4b456d2d5e4dac0281
     runfile: 11.8.0/local_installers/cuda_11.8.0_520.61.05_linux.run
     runfile_sha256: 9223c4af3aebe4a7bbed9abd9b163b03a1b34b855fbc2b4a0d1b706ac09a5a16
@@ -244,6 +251,7 @@ cuda:
     nsys: 2022.4.2.50
     ncu: 2022.4.1.6
     manifest: redistrib_12.0.1.json
+    arm_origin: archive
     manifest_sha256: 14edfe941958212d184fac97890ddd2e5eb05383ff3601e27f37a8514a215fef
     runfile: 12.0.1/local_installers/cuda_12.0.1_525.85.12_linux.run
     runfile_sha256: 1b205a06272f1463f477276fdab903f3f666917c068e520738001e69c7a1875b
@@ -262,6 +270,7 @@ cuda:
     nsys: 2023.1.2.43
     ncu: 2023.1.1.4
     manifest: redistrib_12.1.1.json
+    arm_origin: archive
     manifest_sha256: bafea3cb83a4cf5c764eeedcaac0040d0d3c5db3f9a74550da0e7b6ac24d378c
     runfile: 12.1.1/local_installers/cuda_12.1.1_530.30.02_linux.run
     runfile_sha256: d74022d41d80105319dfa21beea39b77a5b9919539c0487a05caaf2446d6a70e
@@ -280,6 +289,7 @@ cuda:
     nsys: 2023.2.3.1004
     ncu: 2023.2.2.3
     manifest: redistrib_12.2.2.json
+    arm_origin: archive
     manifest_sha256: 091cbf94ed59ea07264aa0d931d88a9380ea29f7ab286eb7e5ffd1a002c48e9a
     runfile: 12.2.2/local_installers/cuda_12.2.2_535.104.05_linux.run
     runfile_sha256: 2b39aae3e7618d9f59a3c8fa1f1bc61f29c0b0e0df75fb05076badb352952ef2
@@ -298,6 +308,7 @@ cuda:
     nsys: 2023.3.3.42
     ncu: 2023.3.1.1
     manifest: redistrib_12.3.2.json
+    arm_origin: archive
     manifest_sha256: 1b6eacf335dd49803633fed53ef261d62c193e5a56eee5019e7d2f634e39e7ef
     runfile: 12.3.2/local_installers/cuda_12.3.2_545.23.08_linux.run
     runfile_sha256: 24b2afc9f770d8cf43d6fa7adc2ebfd47c4084db01bdda1ce3ce0a4d493ba65b
@@ -316,6 +327,7 @@ cuda:
     nsys: 2023.4.4.54
     ncu: 2024.1.1.4
     manifest: redistrib_12.4.1.json
+    arm_origin: archive
     manifest_sha256: 9cd815f3b71c2e3686ef2219b7794b81044f9dcefaa8e21dacfcb5bc4d931892
     runfile: 12.4.1/local_installers/cuda_12.4.1_550.54.15_linux.run
     runfile_sha256: 367d2299b3a4588ab487a6d27276ca5d9ead6e394904f18bccb9e12433b9c4fb
@@ -334,6 +346,7 @@ cuda:
     nsys: 2024.2.3.38
     ncu: 2024.2.1.2
     manifest: redistrib_12.5.1.json
+    arm_origin: archive
     manifest_sha256: 7ab9c76014ae4907fa1b51738af599607a5fd8ca3a5c4bb4c3b31338cc642a93
     runfile: 12.5.1/local_installers/cuda_12.5.1_555.42.06_linux.run
     runfile_sha256: b5e0a779e089c86610051141c4cf498beef431858ec63398107391727ecbdb04
@@ -352,6 +365,7 @@ cuda:
     nsys: 2024.5.1.113
     ncu: 2024.3.2.3
     manifest: redistrib_12.6.3.json
+    arm_origin: archive
     manifest_sha256: 9c598598457a6463eb92889080c16b2b9dc04150e501b8bfc1536d403ba70aaf
     runfile: 12.6.3/local_installers/cuda_12.6.3_560.35.05_linux.run
     runfile_sha256: 81d60e48044796d7883aa8a049afe6501b843f2c45639b3703b2378de30d55d3
@@ -370,6 +384,7 @@ cuda:
     nsys: 2024.6.2.225
     ncu: 2025.1.1.2
     manifest: redistrib_12.8.1.json
+    arm_origin: archive
     manifest_sha256: 249e28a83008d711d5f72880541c8be6253f6d61608461de4fcb715554a6cf17
     runfile: 12.8.1/local_installers/cuda_12.8.1_570.124.06_linux.run
     runfile_sha256: 228f6bcaf5b7618d032939f431914fc92d0e5ed39ebe37098a24502f26a19797
@@ -388,6 +403,7 @@ cuda:
     nsys: 2025.1.3.140
     ncu: 2025.2.1.3
     manifest: redistrib_12.9.1.json
+    arm_origin: archive
     manifest_sha256: 8335301010b0023ee1ff61eb11e2600ca62002d76780de4089011ad77e0c7630
     runfile: 12.9.1/local_installers/cuda_12.9.1_575.57.08_linux.run
     runfile_sha256: 0f6d806ddd87230d2adbe8a6006a9d20144fdbda9de2d6acc677daa5d036417a
@@ -406,6 +422,7 @@ cuda:
     nsys: 2025.3.2.474
     ncu: 2025.3.1.4
     manifest: redistrib_13.0.2.json
+    arm_origin: wheels
     manifest_sha256: fce66717a81c510ffeb89ecc3e79849ab34af3b80139f750876d9033e31d71c2
     runfile: 13.0.2/local_installers/cuda_13.0.2_580.95.05_linux.run
     runfile_sha256: 81a5d0d0870ba2022efb0a531dcc60adbdc2bbff7b3ef19d6fd6d8105406c775
@@ -424,6 +441,7 @@ cuda:
     nsys: 2025.5.2.266
     ncu: 2025.4.1.2
     manifest: redistrib_13.1.2.json
+    arm_origin: wheels
     manifest_sha256: 33001778b29e0ad294d97eed123f2aec99a15403e8505eef43a86cdcdd6ef583
     runfile: 13.1.2/local_installers/cuda_13.1.2_590.48.01_linux.run
     runfile_sha256: ad7d50d49898ea1a24518bb9c0c154f73eef3a1b3de22a05b5e3c907dbac4c1b
@@ -442,6 +460,7 @@ cuda:
     nsys: 2025.6.3.541
     ncu: 2026.1.1.2
     manifest: redistrib_13.2.1.json
+    arm_origin: wheels
     manifest_sha256: a4cd46534f04a2be56e57a0300012b584276e8783333663ee56c9e8457a02783
     runfile: 13.2.1/local_installers/cuda_13.2.1_595.58.03_linux.run
     runfile_sha256: 5514a3fe7bcea92b25073c7c100c3e64e7961a7e1dbad6955adb8b59806053f0
@@ -460,6 +479,7 @@ cuda:
     nsys: 2026.1.3.243
     ncu: 2026.2.0.7
     manifest: redistrib_13.3.0.json
+    arm_origin: wheels
     manifest_sha256: 507eddaab1360336bc0fe17b77552e0b7dfe1e74da888671c3a2f5fad7775db1
     runfile: 13.3.0/local_installers/cuda_13.3.0_610.43.02_linux.run
     runfile_sha256: 5f79488b57fe6936bc95a56f9b7e2838ab2f2ee3313b1008942206eebe06352d
@@ -477,6 +497,7 @@ cuda:
     nsys: 2026.3.2.476
     ncu: 2026.3.1.2
     manifest: redistrib_13.4.3.json
+    arm_origin: wheels
     source: nvcc-wheel spack uv manifest install-guide
   13.5:
     version: 13.5.0
@@ -491,10 +512,12 @@ cuda:
     nsys: 2026.5.2.323
     ncu: 2026.4.0.10
     manifest: redistrib_13.5.0.json
+    arm_origin: wheels
     source: nvcc-wheel spack uv manifest
     recalled: gcc_min
 
 # One row for each minor version. Each release comes in each of the builds, unless a build lists its own.
+# arm_builds are those with CUDA for Arm. PyPI's Arm wheels before 2.11 have none.
 torch:
   1.7:
     pythons: 3.6 3.7 3.8 3.9
@@ -774,7 +797,9 @@ torch:
       11.8: {architectures: 3.7 5.0 6.0 7.0 7.5 8.0 8.6 9.0, cudnn: 9.1.0, nccl: 2.21.5}
       12.6: {architectures: 5.0 6.0 7.0 7.5 8.0 8.6 9.0, on_pypi: true}
       12.8: {architectures: 7.5 8.0 8.6 9.0 10.0 12.0+PTX, cudnn: 9.7.1}
-    source: torch-wheel cog third-party torch-images torch-reports
+    arm_builds:
+      12.8: {architectures: 9.0 10.0 12.0, cudnn: 9.7.1, unconfirmed: 2.7.1, recalled: architectures}
+    source: torch-wheel cog third-party torch-images torch-reports astral-sh/uv#13195
   2.8:
     pythons: 3.9 3.10 3.11 3.12 3.13
     python_default: 3.11
@@ -792,7 +817,9 @@ torch:
       12.6: {architectures: 5.0 6.0 7.0 7.5 8.0 8.6 9.0}
       12.8: {architectures: 7.0 7.5 8.0 8.6 9.0 10.0 12.0, on_pypi: true}
       12.9: {architectures: 7.0 7.5 8.0 8.6 9.0 10.0 12.0+PTX}
-    source: torch-wheel cog pytorch-ci
+    arm_builds:
+      12.9: {architectures: 8.0 9.0 10.0 12.0, recalled: architectures}
+    source: torch-wheel cog pytorch-ci third-party
   2.9:
     pythons: 3.10 3.11 3.12 3.13 3.14
     python_default: 3.11
@@ -811,7 +838,11 @@ torch:
       12.6: {architectures: 5.0 6.0 7.0 7.5 8.0 8.6 9.0}
       12.8: {architectures: 7.0 7.5 8.0 8.6 9.0 10.0 12.0, on_pypi: true}
       13.0: {architectures: 7.5 8.0 8.6 9.0 10.0 12.0+PTX, cudnn: 9.13.0, nccl: 2.27.7}
-    source: torch-wheel cog third-party pytorch/pytorch#164471
+    arm_builds:
+      12.6: {architectures: 8.0 9.0}
+      12.8: {architectures: 8.0 9.0 10.0 12.0}
+      13.0: {architectures: 8.0 9.0 10.0 11.0 12.0+PTX, cudnn: 9.13.0, nccl: 2.27.7}
+    source: torch-wheel cog third-party pytorch/pytorch#164471 pytorch-ci-arm
   2.10:
     pythons: 3.10 3.11 3.12 3.13 3.14
     python_default: 3.11
@@ -830,6 +861,10 @@ torch:
       12.8: {architectures: 7.0 7.5 8.0 8.6 9.0 10.0 12.0, on_pypi: true}
       12.9: {architectures: 7.0 7.5 8.0 8.6 9.0 10.0 12.0+PTX}
       13.0: {architectures: 7.5 8.0 8.6 9.0 10.0 12.0+PTX, cudnn: 9.15.1, nccl: 2.28.9}
+    arm_builds:
+      12.6: {architectures: 8.0 9.0, unconfirmed: 2.10.0, recalled: architectures}
+      12.8: {architectures: 8.0 9.0 10.0 12.0, recalled: architectures}
+      13.0: {architectures: 8.0 9.0 10.0 11.0 12.0+PTX, cudnn: 9.15.1, nccl: 2.28.9, unconfirmed: 2.10.0, recalled: architectures}
     source: torch-wheel cog third-party pytorch-ci-2-10 pytorch/pytorch#175253
   2.11:
     pythons: 3.10 3.11 3.12 3.13 3.14
@@ -849,6 +884,10 @@ torch:
       12.8: {architectures: 7.5 8.0 8.6 9.0 10.0 12.0}
       12.9: {architectures: 7.5 8.0 8.6 9.0 10.0 12.0+PTX, recalled: architectures}
       13.0: {architectures: 7.5 8.0 8.6 9.0 10.0 12.0, on_pypi: true}
+    arm_builds:
+      12.6: {architectures: 8.0 9.0, cudnn: 9.10.2, unconfirmed: 2.11.0, recalled: architectures}
+      12.8: {architectures: 8.0 9.0 10.0 12.0, unconfirmed: 2.11.0, recalled: architectures}
+      13.0: {architectures: 8.0 9.0 10.0 11.0 12.0, on_pypi: true}
     source: torch-wheel cog pytorch/pytorch#172663
   2.12:
     pythons: 3.10 3.11 3.12 3.13 3.14
@@ -868,6 +907,9 @@ torch:
       12.6: {architectures: 5.0 6.0 7.0 7.5 8.0 8.6 9.0, cudnn: 9.10.2, nccl: 2.29.3}
       13.0: {architectures: 7.5 8.0 8.6 9.0 10.0 12.0, on_pypi: true}
       13.2: {architectures: 7.5 8.0 8.6 9.0 10.0 12.0, pypi_torchaudio: 2.11.1}
+    arm_builds:
+      12.6: {architectures: 8.0 9.0, cudnn: 9.10.2, nccl: 2.29.3, unconfirmed: 2.12.0 2.12.1, recalled: architectures}
+      13.0: {architectures: 8.0 9.0 10.0 11.0 12.0, on_pypi: true}
     source: torch-wheel pytorch-infra pytorch/pytorch#193651 pytorch/pytorch#190386 pytorch-release
   2.13:
     pythons: 3.10 3.11 3.12 3.13 3.14
@@ -886,6 +928,10 @@ torch:
       12.6: {architectures: 5.0 6.0 7.0 7.5 8.0 8.6 9.0, cudnn: 9.10.2, nccl: 2.29.3}
       13.0: {architectures: 7.5 8.0 8.6 9.0 10.0 12.0, on_pypi: true}
       13.2: {architectures: 7.5 8.0 8.6 9.0 10.0 12.0, pypi_torchaudio: 2.11.1}
+    arm_builds:
+      12.6: {architectures: 8.0 9.0, cudnn: 9.10.2, nccl: 2.29.3}
+      13.0: {architectures: 8.0 9.0 10.0 11.0 12.0, on_pypi: true}
+      13.2: {architectures: 8.0 9.0 10.0 11.0 12.0, pypi_torchaudio: 2.11.1}
     source: torch-wheel pytorch-infra pytorch/pytorch#193651 pytorch/pytorch#187075
   2.14:
     pythons: 3.10 3.11 3.12 3.13 3.14
@@ -905,6 +951,10 @@ torch:
       12.6: {architectures: 5.0 6.0 7.0 7.5 8.0 8.6 9.0, cudnn: 9.10.2, nccl: 2.29.3}
       13.0: {architectures: 7.5 8.0 8.6 9.0 10.0 12.0, on_pypi: true}
       13.2: {architectures: 7.5 8.0 8.6 9.0 10.0 12.0, pypi_torchaudio: 2.11.1}
+    arm_builds:
+      12.6: {architectures: 8.0 9.0, cudnn: 9.10.2, nccl: 2.29.3}
+      13.0: {architectures: 8.0 9.0 10.0 11.0 12.0, on_pypi: true}
+      13.2: {architectures: 8.0 9.0 10.0 11.0 12.0, pypi_torchaudio: 2.11.1}
     source: torch-wheel pytorch-infra pytorch/pytorch#193651 pytorch/pytorch#194367
   2.15:
     pythons: 3.11 3.12 3.13 3.14 3.15
@@ -922,6 +972,9 @@ torch:
     builds:
       13.2: {architectures: 7.5 8.0 8.6 9.0 10.0 12.0, on_pypi: true}
       13.4: {architectures: 7.5 8.0 8.6 9.0 10.0 12.0, unconfirmed: 2.15.0, pypi_torchaudio: 2.11.1}
+    arm_builds:
+      13.2: {architectures: 8.0 9.0 10.0 11.0 12.0, on_pypi: true}
+      13.4: {architectures: 8.0 9.0 10.0 11.0 12.0, unconfirmed: 2.15.0, pypi_torchaudio: 2.11.1}
     source: torch-wheel pytorch/pytorch#193651
   2.16:
     pythons: 3.11 3.12 3.13 3.14 3.15
@@ -939,6 +992,9 @@ torch:
     builds:
       13.2: {architectures: 7.5 8.0 8.6 9.0 10.0 12.0, on_pypi: true}
       13.4: {architectures: 7.5 8.0 8.6 9.0 10.0 12.0, unconfirmed: 2.16.0, pypi_torchaudio: 2.11.1}
+    arm_builds:
+      13.2: {architectures: 8.0 9.0 10.0 11.0 12.0, on_pypi: true}
+      13.4: {architectures: 8.0 9.0 10.0 11.0 12.0, unconfirmed: 2.16.0, pypi_torchaudio: 2.11.1}
     source: torch-wheel pytorch/pytorch#193651
 
 # A GPU is found by the words of its name, so "A100" also stands for "NVIDIA A100-SXM4-80GB".
@@ -1015,18 +1071,21 @@ architectures:
     family: Hopper
     torch_since: 2.0
     gpus: [Hopper, H100, H200, H20, H800, GH200]
-    source: nixpkgs cpp-extension driver-readme mig-guide gpu-reports
+    arm_only: [GH200]
+    source: nixpkgs cpp-extension driver-readme mig-guide gpu-reports arm-systems
   10.0:
     family: Blackwell
     torch_since: 2.6
     gpus: [B200, GB200]
-    source: nixpkgs cpp-extension driver-readme
+    arm_only: [GB200]
+    source: nixpkgs cpp-extension driver-readme arm-systems
   10.1: {family: Blackwell, embedded: true, source: nixpkgs}
   10.3:
     family: Blackwell
     torch_since: 2.8
     gpus: [B300, GB300]
-    source: nixpkgs cpp-extension driver-readme cuda-gpus
+    arm_only: [GB300]
+    source: nixpkgs cpp-extension driver-readme cuda-gpus arm-systems
   10.7: {torch_since: 2.14, source: nvcc-wheel cpp-extension}
   11.0: {family: Blackwell, torch_since: 2.9, embedded: true, source: nixpkgs cpp-extension}
   12.0:
@@ -1038,8 +1097,15 @@ architectures:
   12.1:
     family: Blackwell
     torch_since: 2.8
-    gpus: [GB10]
-    source: nixpkgs cpp-extension driver-readme
+    gpus: [GB10, DGX Spark]
+    arm_only: [GB10, DGX Spark]
+    source: nixpkgs cpp-extension driver-readme arm-systems
+
+refused_gpus:
+  jetson:
+    names: [Jetson, Tegra, Orin, Xavier, Thor, TX1, TX2]
+    reason: a Jetson takes its CUDA and its torch from JetPack, tied to its own driver, and not from the builds for Arm servers. Use JetPack's packages
+    source: manifest nixpkgs
 
 # Pairs that nvcc's own version check lets through, and that still fail.
 gcc_traps:

@@ -11,6 +11,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from builder.machine import gpus
+from builder.machine.host import host_platform, own_platform
+from builder.matrix import arm
 from builder.matrix.fit import machine_problems
 from builder.matrix.load import load_matrix
 from builder.matrix.problem import Problem
@@ -74,8 +76,8 @@ class Context:
 
     @cached_property
     def hardware(self) -> Request:
-        """This machine's GPUs and driver."""
-        return gpus.as_request(gpus.detect_gpus())
+        """This machine's GPUs and driver, and its platform if that is Arm."""
+        return replace(gpus.as_request(gpus.detect_gpus()), platform=own_platform())
 
     def request(self, base: Request | None = None) -> Request:
         """The flags laid over `base`, with this machine's hardware in the place of `auto`."""
@@ -90,16 +92,22 @@ class Context:
                 "Name the GPU to build for, as in --gpu A100 or --gpu 8.6.",
             )
         names = (*(gpu for gpu in request.gpu if gpu != AUTO), *self.hardware.gpu)
+        request = replace(request, platform=request.platform or self.hardware.platform)
         return normalise(replace(request, gpu=names, driver=request.driver or self.hardware.driver))
 
     def hardware_problems(self, stack: Stack, with_driver: bool = True) -> list[Problem]:
         """Why `stack` would not run on this machine's GPUs."""
         names, driver = self.hardware.gpu, self.hardware.driver if with_driver else None
+        if names and (own := host_platform()) and own.container != stack.platform:
+            message = f"It is for {stack.platform}, and this machine is {own.container}."
+            return [Problem(arm.CAUSE, message, "uname", ("platform",))]
         return machine_problems(self.matrix, stack, names, driver) if names else []
 
-    def choose_stack(self, request: Request, warn: bool = True) -> Stack:
+    def choose_stack(
+        self, request: Request, warn: bool = True, matrix: Matrix | None = None
+    ) -> Stack:
         """The stack for `request`. A conflict is raised with commands to paste."""
-        resolution = resolve(request, self.matrix)
+        resolution = resolve(request, matrix or self.matrix)
         if resolution.stack is None:
             raise self.conflict(request, resolution)
         for warning in resolution.warnings if warn else ():

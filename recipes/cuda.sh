@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Adds CUDA components to one classic toolkit folder: bin, include, lib64 and nvvm.
-# Inputs: nvcc.list or cuda-libraries.list; conda packages, NVIDIA's archives or a runfile.
+# Inputs: nvcc.list or cuda-libraries.list; conda packages, NVIDIA's archives or wheels, or a runfile.
 # Arguments: the components to take from a runfile. Only the full toolkit has those after --full.
 # shellcheck source=recipes/lib.sh
 source "$(dirname "$0")/lib.sh"
@@ -11,7 +11,8 @@ cuda=$ROOT/cuda components=("$@")
 add_component() {
     local top=$1 target=$1 cuda=$2 folder
     # Where there is a targets folder, the top's include and lib only hold links into it.
-    [[ ! -d $top/targets/$MACHINE-linux ]] || target=$top/targets/$MACHINE-linux
+    folder=$top/targets/${MACHINE/aarch64/sbsa}-linux
+    [[ ! -d $folder ]] || target=$folder
     merge "$top/bin" "$cuda/bin"
     merge "$top/nvvm" "$cuda/nvvm"
     for folder in "$target" "$top/extras/CUPTI"; do
@@ -34,12 +35,18 @@ write_profile() {
 }
 
 pick_components() {
-    local component
+    local component library
     unpack "$1"
     if [[ $1 == *.run ]]; then
         for component in "${components[@]}"; do
             [[ $component != --full || ${ENVBUILD_FULL:-} == 1 ]] || break
             add_component "$unpacked/builds/$component" "$2"
+        done
+    elif [[ $1 == *.whl ]]; then
+        for component in "$unpacked"/nvidia/*/; do add_component "${component%/}" "$2"; done
+        # A wheel cannot hold the links that -l looks for.
+        for library in "$2"/lib64/*.so.*; do
+            [[ -e ${library%.so.*}.so ]] || ln -s "${library##*/}" "${library%.so.*}.so"
         done
     else
         add_component "$unpacked" "$2"

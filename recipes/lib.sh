@@ -20,7 +20,7 @@ RECIPES=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 # shellcheck disable=SC2034
 PAYLOAD=$RECIPES/../payload
 # shellcheck disable=SC2034
-MACHINE=$(uname -m)
+MACHINE=${ENVBUILD_MACHINE:-$(uname -m)}
 ROOT=${ENVBUILD_ROOT:-/opt/envbuild}
 LAYER=${ENVBUILD_LAYER:-/mnt/layer}
 FILES=${ENVBUILD_FILES:-$LAYER}
@@ -122,17 +122,23 @@ unpack() {
 }
 
 extract() {
-    local file=$1 draft=$2
+    local file=$1 draft=$2 foreign=a64
+    [[ $MACHINE == x86_64 ]] || foreign=x64
     case $file in
     *.conda | *.tar.bz2) "$MICROMAMBA" --no-rc package extract "$file" "$draft" >/dev/null ;;
+    *.whl)
+        # No Python is there yet. micromamba goes by the name, and then reads a zip as well.
+        ln -sf "$file" "$SCRATCH/wheel.tar.bz2"
+        "$MICROMAMBA" --no-rc package extract "$SCRATCH/wheel.tar.bz2" "$draft" >/dev/null
+        ;;
     *.run) sh "$file" --noexec --keep --nox11 --target "$draft" >/dev/null ;;
     *) tar --extract --file "$file" --directory "$draft" --strip-components 1 --no-same-owner ;;
     esac
     # Gigabytes that no layer takes: static libraries, a web browser, builds for other CPUs.
-    [[ ${ENVBUILD_FULL:-} == 1 ]] || find "$draft" ! -type d '(' \
+    [[ ${ENVBUILD_FULL:-} == 1 ]] || (cd "$draft" && find . ! -type d '(' \
         -name '*_static*.a' ! -name libcudart_static.a -o -name 'libQt?WebEngine*' -o \
-        -path '*-ppc64le/*' -o -path '*-a64/*' -o -path '*/docs/*' -o -name 'NVIDIA-Linux-*.run' \
-        ')' -delete
+        -path '*-ppc64le/*' -o -path "*-$foreign/*" -o -path '*/docs/*' -o \
+        -name 'NVIDIA-Linux-*.run' ')' -delete)
 }
 
 # find_source: set $tree to this step's source, unpacked if need be. It is only to be read.
@@ -246,13 +252,11 @@ share_runtime() {
 
 # add_specs LINE...: extend the rules by which our GCC calls its tools. The file may be the store's.
 add_specs() {
-    local specs
+    local specs rules
     specs=$(dirname "$("$ROOT/gcc/bin/gcc" -print-libgcc-file-name)")/specs
-    {
-        if [[ -f $specs ]]; then cat "$specs"; else "$ROOT/gcc/bin/gcc" -dumpspecs; fi
-        printf '\n%s\n%s\n' "$@"
-        echo
-    } | cat --squeeze-blank >"$specs.new"
+    rules=$(if [[ -f $specs ]]; then cat "$specs"; else "$ROOT/gcc/bin/gcc" -dumpspecs; fi)
+    # GCC wants exactly one blank line after a rule that is not empty.
+    { printf '%s\n\n' "$rules" && printf '%s\n%s\n\n' "$@"; } >"$specs.new"
     mv -f "$specs.new" "$specs"
 }
 

@@ -6,23 +6,29 @@
 source "$(dirname "$0")/lib.sh"
 
 oldest_cuda=${1:-0}
+# How the folders of nsys, of its importer and of ncu are named.
+if [[ $MACHINE == x86_64 ]]; then
+    nsys_folder=target-linux-x64 host_end=x64 ncu_end=x64
+else
+    nsys_folder=target-linux-sbsa-armv8 host_end=armv8 ncu_end=a64
+fi
 
 pick_nsys() {
     local home=$2 found top importer
     unpack "$1"
-    found=$(find "$unpacked" -path '*/target-linux-x64/nsys' | sort)
+    found=$(find "$unpacked" -path "*/$nsys_folder/nsys" | sort)
     # A runfile has two: Nsight Systems' own, and the one inside Nsight Compute.
     found=$(grep -i 'nsight.systems' <<<"$found" || echo "$found")
-    [[ -n $found ]] || fail "the locked nsys package holds no target-linux-x64/nsys"
+    [[ -n $found ]] || fail "the locked nsys package holds no $nsys_folder/nsys"
     top=$(dirname "$(dirname "${found%%$'\n'*}")")
-    merge "$top/target-linux-x64" "$home/target-linux-x64"
-    for cupti in "$home"/target-linux-x64/libcupti.so.*; do
+    merge "$top/$nsys_folder" "$home/$nsys_folder"
+    for cupti in "$home/$nsys_folder"/libcupti.so.*; do
         version=${cupti##*.so.}
         ((${version%%.*} >= oldest_cuda)) || trim "$cupti"
     done
     # nsys writes its reports through an importer that lives among the GUI's files.
     for importer in "$top"/*/QdstrmImporter; do
-        [[ ${importer%/*} == *x64 ]] || continue
+        [[ ${importer%/*} == *"$host_end" ]] || continue
         merge "${importer%/*}" "$home/$(basename "${importer%/*}")"
         trim_gui "$home/$(basename "${importer%/*}")"
     done
@@ -40,7 +46,7 @@ trim_gui() {
 
 # It was called nv-nsight-cu-cli until 2020.
 find_ncu() {
-    find "$1" -path '*/target/linux-desktop-*-x64/*' \( -name ncu -o -name nv-nsight-cu-cli \) |
+    find "$1" -path "*/target/linux-desktop-*-$ncu_end/*" \( -name ncu -o -name nv-nsight-cu-cli \) |
         sort | head -n 1
 }
 
@@ -48,7 +54,7 @@ pick_ncu() {
     local home=$2 found target top
     unpack "$1"
     found=$(find_ncu "$unpacked")
-    [[ -n $found ]] || fail "the locked ncu package holds no ncu for x86-64"
+    [[ -n $found ]] || fail "the locked ncu package holds no ncu for $MACHINE"
     target=${found%/*}
     top=${target%/target/*}
     if [[ ${ENVBUILD_FULL:-} == 1 ]]; then
@@ -79,7 +85,7 @@ if [[ -f $LAYER/nsys.list ]]; then
     mapfile -t files < <(listed nsys)
     prepare "$(this_recipe) $oldest_cuda" pick_nsys "${files[0]}"
     merge "${prepared[0]}" "$ROOT/profilers/nsys"
-    launcher nsys "$ROOT/profilers/nsys/target-linux-x64/nsys"
+    launcher nsys "$ROOT/profilers/nsys/$nsys_folder/nsys"
     for file in "${files[@]:1}"; do
         prepare "$(this_recipe)" pick_libraries "$file"
         add_libraries "${prepared[0]}"

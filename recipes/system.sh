@@ -16,7 +16,7 @@ slim() {
 
 supply /usr/local/cuda "$ROOT/cuda"
 [[ -e /etc/pki/tls/certs/ca-bundle.crt ]] ||
-    supply /etc/ssl/certs/ca-certificates.crt "$ROOT/tools/ssl/cacert.pem"
+    supply /etc/ssl/certs/ca-certificates.crt "$ROOT/python/ssl/cacert.pem"
 
 if [[ -f $LAYER/rdma.list ]]; then
     mapfile -t packages < <(listed rdma)

@@ -14,8 +14,25 @@ slim() {
 # Perl serves only git's mail and Subversion commands, and the other two ccmake and kadmin.
 unwanted='/(perl|ncurses|libedit)-[0-9][^/]*$'
 [[ ${ENVBUILD_FULL:-} != 1 ]] || unwanted='^$'
-mapfile -t packages < <(listed tools | grep -Ev "$unwanted")
+mapfile -t packages < <(listed tools conda-forge | grep -Ev "$unwanted")
 conda_install "$ROOT/tools" "${packages[@]}"
+
+pick_programs() {
+    local program
+    unpack "$1"
+    merge "$unpacked" "$2/wheels"
+    trim "$2"/wheels/*/data/{doc,share/cmake-*/Help}
+    mkdir "$2/bin"
+    for program in "$2"/wheels/{*.data/scripts,*/data/bin}/*; do
+        chmod +x "$program"
+        ln -s "..${program#"$2"}" "$2/bin/"
+    done
+}
+
+mapfile -t wheels < <(listed tools pypi)
+prepare "$(this_recipe)" pick_programs ${wheels[@]+"${wheels[@]}"}
+for folder in ${prepared[@]+"${prepared[@]}"}; do merge "$folder" "$ROOT/tools"; done
+
 for program; do
     [[ -x $ROOT/tools/bin/$program ]] || fail "no locked package provides $program"
     expose "$ROOT/tools/bin/$program"

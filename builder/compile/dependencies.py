@@ -70,7 +70,7 @@ class Dependencies:
         for requirement in map(Requirement, requirements):
             installed = self.python.distributions.get(canonicalize_name(requirement.name))
             is_met = installed and requirement.specifier.contains(installed, True)
-            if applies(requirement, self.python.version) and not is_met:
+            if applies(requirement, self.python.version, self.python.platform) and not is_met:
                 requirement.marker = None
                 found.append(str(requirement))
         return found
@@ -87,8 +87,9 @@ class Dependencies:
 
     def libraries(self, requirements: Sequence[str]) -> list[Path]:
         """Exactly these wheels, whatever the environment has."""
-        solver = Solver(self.context.store, self.python.version, self.glibc)
-        return fetch_wheels(requirements, solver, self.context.reporter)
+        return fetch_wheels(
+            requirements, replace(self._solver(), constraints=()), self.context.reporter
+        )
 
     def for_import(self, wheel: Path, instead: Mapping[str, str]) -> BuildInputs:
         declared = requirements_of(wheel)
@@ -137,7 +138,13 @@ class Dependencies:
             # Not its CUDA libraries, since the index's torch may be for another CUDA.
             held = filter(_is_valid, torch.requires)
             constraints += [line for line in held if not _CUDA_LIBRARY.fullmatch(name_of(line))]
-        return Solver(self.context.store, self.python.version, self.glibc, constraints=constraints)
+        return Solver(
+            self.context.store,
+            self.python.version,
+            self.glibc,
+            constraints=constraints,
+            platform=self.python.platform,
+        )
 
     def _solved(
         self, requirements: Sequence[str], instead: Mapping[str, str]

@@ -84,7 +84,9 @@ def build_extension(
                 raise
             context.reporter.warn(f"its requirements were not checked: {error.message}")
 
-    wanted = PythonAndTorch(target.python.version, torch.version, solve)
+    wanted = PythonAndTorch(
+        target.python.version, torch.version, solve, platform=target.python.platform
+    )
     if isinstance(spec, Release) and (
         prebuilt := deliver_prebuilt(spec, options, wanted, target, delivery)
     ):

@@ -61,7 +61,14 @@ class ImageEnv(BuildEnv):
                 transcript.explaining(self.context.invocation, jobs),
                 self.context.reporter.task(title),
             ):
-                self.engine.build(folder, draft, log, network="none", on_line=transcript)
+                self.engine.build(
+                    folder,
+                    draft,
+                    log,
+                    platform=self.stack.platform,
+                    network="none",
+                    on_line=transcript,
+                )
             self.engine.copy_out(draft, "/wheels/.", out, log)
 
     def prove(
@@ -82,7 +89,13 @@ class ImageEnv(BuildEnv):
             title = f"Proving {wheel.name} in a new layer on {self.place.name}"
             with transcript.explaining(self.context.invocation), self.context.reporter.task(title):
                 self.engine.build(
-                    folder, draft, log, network="none", extra=["--no-cache"], on_line=transcript
+                    folder,
+                    draft,
+                    log,
+                    platform=self.stack.platform,
+                    network="none",
+                    extra=["--no-cache"],
+                    on_line=transcript,
                 )
                 if job.package.name == APEX and self.context.hardware.gpu:
                     self._prove_on_gpu(draft, transcript, log)

@@ -34,7 +34,7 @@ def deliver_prebuilt(
         return None
     delivery.make_folder()
     cuda = versions.minor(str(torch.cuda))
-    build = context.matrix.find_torch_build(torch.release, cuda)
+    build = context.matrix.on(wanted.platform.container).find_torch_build(torch.release, cuda)
     abi = (not build or build.cxx11_abi) if torch.cxx11_abi is None else torch.cxx11_abi
     fitting = WheelTarget(wanted, cuda, abi, target.glibc, bool(build and build.on_pypi))
     search = WheelSearch(release, fitting, context.store, context.reporter)

@@ -16,6 +16,7 @@ from builder.compile.pytorch_parts import clones
 from builder.compile.pytorch_stack import TorchSupport, version_of_ref
 from builder.context import Context
 from builder.matrix import versions
+from builder.matrix.platform import ARM64
 from builder.matrix.stack import Stack
 from builder.payload.source.cmake import is_on
 from builder.payload.source.jobs import asked_jobs, usable_memory
@@ -81,7 +82,7 @@ def build_torch(
         choices = {"source": (TORCH, options.ref), **target.choices(package(TORCH)), **linked}
         return BuildResult(TORCH, choices, variables=env)
     build = replace(options.build, env=tuple(env.items()))
-    job = make_job(TORCH, tree, build, _build_needs(support, tree, env))
+    job = make_job(TORCH, tree, build, _build_needs(support, tree, env, target.stack.platform))
     cloned = clones(tree.project, target.cuda, switches)
     job = replace(job, libraries=tuple(libraries.values()), clones=tuple(cloned))
     if delivery.install and (old := target.python.torch):
@@ -155,7 +156,9 @@ def _variables(options: TorchOptions) -> dict[str, str]:
     return env
 
 
-def _build_needs(support: TorchSupport, tree: Tree, env: dict[str, str]) -> list[str]:
+def _build_needs(
+    support: TorchSupport, tree: Tree, env: dict[str, str], platform: str
+) -> list[str]:
     def of_version(key: str) -> list[str]:
         table = lists(section(TORCH)[key]).items()
         return [
@@ -167,7 +170,8 @@ def _build_needs(support: TorchSupport, tree: Tree, env: dict[str, str]) -> list
         *env,
         *os.environ,
     }:
-        found += of_version("blas_by_version")
+        is_arm = platform == ARM64.container
+        found += section(TORCH)["blas_on_arm"].texts() if is_arm else of_version("blas_by_version")
     return found + build_pins(support.context.matrix, support.release)
 
 

@@ -9,7 +9,7 @@ from builder.compile.compilers import Compilers
 from builder.compile.pytorch_parts import library_wheels
 from builder.compile.user_torch import nearest_release
 from builder.context import Context
-from builder.machine.host import host_glibc
+from builder.machine.host import host_glibc, own_platform
 from builder.machine.python import Python
 from builder.matrix import rules, versions
 from builder.matrix.request import as_words
@@ -81,7 +81,9 @@ class TorchSupport:
             nsys=NONE,
             ncu=NONE,
         )
-        resolution = resolve(request, context.matrix)
+        resolution = resolve(
+            replace(request, platform=request.platform or own_platform()), context.matrix
+        )
         if resolution.stack is None:
             raise resolution.error(self._command)
         stack, gcc = resolution.stack, resolution.stack.gcc

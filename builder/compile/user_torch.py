@@ -88,7 +88,7 @@ def reinstall(python: Python, torch: Torch, matrix: Matrix) -> str:
     def runs(build: TorchBuild) -> bool:
         return build.on_pypi and python.minor in build.pythons
 
-    builds = list(filter(runs, matrix.torch_builds))
+    builds = list(filter(runs, matrix.on(python.platform.container).torch_builds))
     same = [build for build in builds if build.version == nearest_release(matrix, torch.version)]
     wanted = f"torch=={(same or builds)[-1].version}" if builds else "torch"
     return shlex.join([python.executable, "-m", "pip", "install", "--force-reinstall", wanted])

@@ -10,6 +10,7 @@ from builder.diagnose.causes.catalog import Sign
 from builder.diagnose.providers import distribution
 from builder.diagnose.torch_install import companion_requirement, index_option, torch_requirements
 from builder.matrix import gpus, rules, versions
+from builder.matrix.platform import ARM64
 from builder.matrix.request import as_words, normalise, spell_capability
 from builder.matrix.resolve import find_stack
 from builder.matrix.stack import NONE, Request, Stack
@@ -63,7 +64,8 @@ class Advisor:
         derived: Mapping[str, Iterable[str]],
         matrix: Matrix,
     ):
-        self._matrix = matrix
+        self._platform = (ARM64.container,) if "arm" in facts else ()
+        self._matrix = matrix.on(ARM64.container) if self._platform else matrix
         self._sign = sign
         self._facts = {**dict(each.split() for each in sign.remedy.assume), **facts}
         self._derived = derived
@@ -130,7 +132,7 @@ class Advisor:
         """The request that resolves and keeps the most of the log's versions, in `keep`'s order."""
         keep = self._sign.remedy.keep
         without_torch = "cuda" in keep and "cuda" in self._known and "uses_torch" not in self._known
-        request = Request(torch=NONE if without_torch else None)
+        request = Request(torch=NONE if without_torch else None, platform=self._platform)
         stack = self._resolved(request)
         wanted: list[tuple[str, Any]] = [
             ("gpu", (self._known[name],)) if name in ("gpu", "arch") else (name, self._known[name])
@@ -151,7 +153,11 @@ class Advisor:
         is_same = stack and (stack.torch, stack.torch_cuda) == self._torch_build
         if stack is None or (keep[0] in (*_HARDWARE, "arch") and is_same and not request.cuda):
             raise KeyError("stack")
-        if keep[0] in (*_HARDWARE, "arch") and keep[0] not in self._known and request != Request():
+        if (
+            keep[0] in (*_HARDWARE, "arch")
+            and keep[0] not in self._known
+            and request != Request(platform=self._platform)
+        ):
             raise KeyError("stack")
         if self._sign.cause.startswith("gcc-") and request.cuda:
             request = replace(request, gcc=stack.gcc)
@@ -174,7 +180,7 @@ class Advisor:
         except InputError:
             return None
         if stack and stack.torch and stack.torch_cuda:
-            build = self._matrix.torch_build(stack.torch, stack.torch_cuda)
+            build = self._matrix.on(stack.platform).torch_build(stack.torch, stack.torch_cuda)
             if any(gpus.gpu_warning(self._matrix, gpu, gpu, build) for gpu in request.gpu):
                 return None
         # With an old driver as the cause, it is not enough that only PTX would fail.
@@ -188,7 +194,9 @@ class Advisor:
         if not {decisive, "uses_torch"} <= self._known.keys():
             raise KeyError("install_torch")
         stack = self._nearest[1]
-        build = self._matrix.torch_build(stack.torch or "", stack.torch_cuda or "")
+        build = self._matrix.on(stack.platform).torch_build(
+            stack.torch or "", stack.torch_cuda or ""
+        )
         companions = ["torchvision", *(["torchaudio"] if "uses_torchaudio" in self._known else [])]
         words = torch_requirements(self._matrix, stack, companions) + index_option(build.variant)
         return f"python -m pip install --force-reinstall {shlex.join(words)}"

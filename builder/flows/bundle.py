@@ -18,7 +18,9 @@ def pack_project(
     locked, reporter = lock_for_build(options, context), context.reporter
     if with_base:
         try:
-            locked = locked.on_base(pin_base(locked.lock.base, context), reporter)
+            locked = locked.on_base(
+                pin_base(locked.lock.base, locked.lock.platform, context), reporter
+            )
         except NoEngineError as error:
             reporter.warn(f"leaving out the base image, which only `image` needs: {error.message}")
             with_base = False

@@ -1,6 +1,7 @@
 """`envbuild doctor`: a survey of this machine or of a toolchain on it, or one from elsewhere."""
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 from builder.context import Context
@@ -12,6 +13,7 @@ from builder.matrix.stack import Request
 from builder.matrix.table import Matrix
 from builder.matrix.unknown import unknown_problems
 from builder.places.choice import open_place, or_projects_own
+from builder.places.image import Image
 from builder.places.place import PlaceOptions, RunOptions
 from builder.util.errors import InputError
 from builder.util.progress import SILENT
@@ -50,4 +52,5 @@ def _survey(interpreter: str | None, where: PlaceOptions, context: Context) -> M
         if where.image is None:
             return survey(interpreter, host=access, query=query)
         image = ImageFacts(where.image, gpu_error=place.gpu_error if query.gpus else "")
+        image = replace(image, platform=place.info.platform if isinstance(place, Image) else "")
         return survey(interpreter, inside=access, image=image, query=query)

@@ -5,6 +5,7 @@ import shlex
 from builder.context import Context
 from builder.flows.locking import LockedProject, LockOptions, lock_for_build, project_with_flags
 from builder.lock.model import Base
+from builder.lock.update import as_locked_in
 from builder.machine.engine import NoEngineError, check_reference
 from builder.matrix.request import FLAGS
 from builder.matrix.stack import Request
@@ -36,7 +37,10 @@ def make_image(
         # A conflict of versions comes before a missing engine.
         project = project_with_flags(options, context)
         if context.flags != Request() or not (options.lock or project.lock_path).exists():
-            context.choose_stack(project.request, warn=False)
+            matrix = as_locked_in(
+                options.lock or project.lock_path, context.matrix, project.request
+            )
+            context.choose_stack(project.request, warn=False, matrix=matrix)
     _require_engine(context)
     locked = lock_for_build(options, context)
     base = locked.lock.base
@@ -52,7 +56,7 @@ def make_image(
 def build_locked(
     locked: LockedProject, base: Base, tag: str | None, build: EngineOptions, context: Context
 ) -> Built:
-    locked = locked.on_base(pin_base(base, context), context.reporter)
+    locked = locked.on_base(pin_base(base, locked.lock.platform, context), context.reporter)
     warn_of_hardware(locked.lock.stack, context)
     return build_image(locked.image_plan(), tag or default_tag(locked.lock.stack), build, context)
 

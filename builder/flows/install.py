@@ -8,7 +8,7 @@ from builder.flows.editables import install_editables, wanted_editables, warn_of
 from builder.flows.locking import LockedProject
 from builder.places.choice import warn_of_old_shell
 from builder.targets.builds import packages_of
-from builder.targets.hardware import require_glibc, warn_of_hardware
+from builder.targets.hardware import require_glibc, require_platform, warn_of_hardware
 from builder.targets.prefix import Installed, install
 
 
@@ -16,6 +16,7 @@ def install_toolchain(
     directory: Path, locked: LockedProject, context: Context, force: bool = False
 ) -> Installed:
     lock, project, reporter = locked.lock, locked.project, context.reporter
+    require_platform(lock.platform)
     require_glibc(lock.stack)
     if "machine" not in lock.inputs and not project.request.gpu:
         warn_of_hardware(lock.stack, context)

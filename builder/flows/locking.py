@@ -11,14 +11,15 @@ from builder.context import Context
 from builder.lock.file import read_lock, write_lock
 from builder.lock.inputs import LockInputs
 from builder.lock.model import Base, Lock
-from builder.lock.update import require_unchanged, updated_lock
+from builder.lock.update import as_locked, require_unchanged, updated_lock
 from builder.machine.engine import check_reference
+from builder.matrix.arm import platform_of, platform_warning
 from builder.matrix.request import as_words, from_nodes
 from builder.matrix.stack import Request
 from builder.project.file import Project
 from builder.store.store import Store
 from builder.targets.dockerfile import ImagePlan, plan_image
-from builder.targets.hardware import binding_hardware
+from builder.targets.hardware import binding_hardware, require_platform
 from builder.util import yamlfile
 from builder.util.errors import EnvbuildError, InputError
 from builder.util.progress import Reporter
@@ -127,6 +128,7 @@ def current_lock(
         if options.upgraded_packages:
             raise InputError("--upgrade-package needs envbuild.yaml.", "Name it with --file.")
         if previous and options.upgrade != "all":
+            _warn_of_arm(previous, context)
             return _as_it_is(LockedProject(project, previous, path), options)
         if previous:
             project = _as_asked_before(project, previous, options.base)
@@ -155,10 +157,23 @@ def lock_project(
         context.store = Store(settings)
     if for_this_machine:
         wanted = replace(wanted, machine=binding_hardware(wanted, previous, context))
+    earlier = None if options.upgrade == "all" else previous
+    if (request := project.request).gpu or request.platform:
+        matrix = as_locked(context.matrix, request, earlier)
+        if for_this_machine and not wanted.machine.platform:
+            require_platform(platform_of(request, matrix))  # before anything is solved
+        if earlier and not matrix.knows_arm_only and not wanted.machine.platform:
+            _warn_of_arm(earlier, context)
     if options.locked:
         return LockedProject(project, require_unchanged(wanted, previous, path), None)
-    lock = updated_lock(wanted, None if options.upgrade == "all" else previous, context)
+    lock = updated_lock(wanted, earlier, context)
     return LockedProject(project, lock, path, changed=lock != previous)
+
+
+def _warn_of_arm(lock: Lock, context: Context) -> None:
+    request = Request(gpu=lock.asked_gpus)
+    if request.gpu and (warning := platform_warning(request, context.matrix, lock.platform)):
+        context.reporter.warn(warning)
 
 
 def _upgraded(options: LockOptions, previous: Lock | None) -> frozenset[str]:

@@ -37,6 +37,8 @@ class PipelineOptions:
     install_from: str | None = None
     runner: Sequence[str] = ()
     gpu_runner: Sequence[str] = ()
+    arm_runner: Sequence[str] = ()
+    arm_gpu_runner: Sequence[str] = ()
     branch: Sequence[str] = ()
     stage: str | None = None
     smoke_only: Sequence[str] = ()
@@ -69,13 +71,18 @@ def write_pipeline(
     root = checkout.repository_root(project.folder)
     project_file = checkout.inside(root, project.file) if project.file else ""
     path = options.out or Path(os.path.relpath(forges.default_path(kind, root, project_file)))
+    stacks: dict[str, list[str]] = {}
+    for entry in (entry for entry in listing.entries if entry.stack):
+        stacks.setdefault(entry.platform, []).append(entry.shared_name)
     pipeline = forges.Pipeline(
-        stacks=[entry.name for entry in listing.entries if entry.stack],
+        stacks=stacks,
         arguments=_arguments(listing, base, root, context),
         repository=listing.repository,
         source=checkout.install_source(options.install_from, root),
         runner=options.runner,
         gpu_runner=options.gpu_runner,
+        arm_runner=options.arm_runner,
+        arm_gpu_runner=options.arm_gpu_runner,
         branches=options.branch,
         checks=[
             *(f"--smoke-only={name}" for name in options.smoke_only),

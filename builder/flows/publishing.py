@@ -107,7 +107,7 @@ class StackLocker:
     options: LockOptions
     context: Context
     pins_base: bool
-    _bases: dict[str, Base] = field(default_factory=dict)
+    _bases: dict[tuple[str, str], Base] = field(default_factory=dict)
 
     def current(self, entry: ListedStack) -> Lock:
         """Its lock, up to date and written unless --locked forbids it."""
@@ -117,7 +117,7 @@ class StackLocker:
         if options.upgrade == "rdma":
             lock = with_rdma(lock, self.context)
         elif options.upgrade or not lock.base.pinned:
-            lock = replace(lock, base=self._base(lock.base.image))
+            lock = replace(lock, base=self._base(lock.base.image, lock.platform))
         if lock != previous and not options.locked:
             replace_lock(lock, path, self.context.reporter)
             self.context.reporter.note(f"Wrote {path}")
@@ -128,13 +128,13 @@ class StackLocker:
             entry.name, "locked", self.current(entry).stack, lock=str(entry.lock_path)
         )
 
-    def _base(self, image: str) -> Base:
-        if self.pins_base and image not in self._bases:
+    def _base(self, image: str, platform: str) -> Base:
+        if self.pins_base and (image, platform) not in self._bases:
             with suppress(NoEngineError):
-                self._bases[image] = pin_base(
-                    Base(image), self.context, newest=bool(self.options.upgrade)
+                self._bases[image, platform] = pin_base(
+                    Base(image), platform, self.context, newest=bool(self.options.upgrade)
                 )
-        return self._bases.get(image, Base(image))
+        return self._bases.get((image, platform), Base(image))
 
 
 def lock_stacks(listing: Listing, options: LockOptions, context: Context) -> list[StackOutcome]:
@@ -153,7 +153,7 @@ def lock_everything(
         lock = with_rdma(lock, context)
     elif options.upgrade == "base":
         try:
-            lock = replace(lock, base=pin_base(lock.base, context, newest=True))
+            lock = replace(lock, base=pin_base(lock.base, lock.platform, context, newest=True))
         except NoEngineError:
             context.reporter.note(
                 "There is no engine here, so the next `envbuild image` pins the base."
@@ -162,7 +162,7 @@ def lock_everything(
     locked = LockedProject(locked.project, lock, path, locked.changed or lock != locked.lock)
     if locked.changed:
         replace_lock(lock, path, context.reporter)
-    if options.lock or not locked.project.publish:
+    if options.lock or not (locked.project.publish or context.project.request.platform[1:]):
         return locked, []
     context.flags = Request()  # they have changed the project's own stack, and choose no other
     listing = list_stacks(context, options.base)

@@ -11,6 +11,7 @@ from builder.flows.image import build_locked
 from builder.flows.install import install_toolchain
 from builder.flows.locking import LockOptions, lock_project
 from builder.machine.python import find_python
+from builder.matrix.platform import AMD64
 from builder.matrix.stack import NONE, Request, Stack
 from builder.places.place import PlaceOptions
 from builder.project.file import Project
@@ -31,6 +32,9 @@ def make_torch(
     def make_toolchain(stack: Stack) -> None:
         # Nothing but matrix rows comes from this folder's envbuild.yaml, and no lock is written.
         request = Request(stack.cuda, stack.gcc, NONE, python=stack.python, gpu=context.flags.gpu)
+        request = replace(
+            request, platform=() if stack.platform == AMD64.container else (stack.platform,)
+        )
         project = Project(
             request=context.detected(request), matrix_files=tuple(context.matrix_files)
         )

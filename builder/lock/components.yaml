@@ -7,6 +7,9 @@ tools:
   # CMake 4 refuses the cmake_minimum_required of many extensions, and of PyTorch up to 2.7.
   packages: [ccache, "cmake >=3.27,<4", git, make, ninja, patchelf, uv >=0.8, xz]
   programs: [ccache, cmake, cpack, ctest, git, make, ninja, patchelf, uv]
+  # For a conda mirror that lacks one: its makers' wheel, or else a toolchain can do without.
+  wheels: {cmake: "cmake>=3.27,<4", ninja: ninja, patchelf: patchelf}
+  optional: [ccache, git]
 
 gcc: ["gxx_impl_{platform} {gcc}.*", "sysroot_{platform} {glibc}.*"]
 
@@ -23,20 +26,27 @@ nvcc:
   nvidia_optional:
     [cuda_cccl, cccl, cuda_crt, libnvvm, cuda_culibos, cuda_cuobjdump, cuda_cuxxfilt,
      cuda_nvdisasm, cuda_nvml_dev, cuda_profiler_api, cuda_nvprof]
+  # Extras of NVIDIA's package cuda-toolkit on PyPI.
+  extra: [nvcc, nvvm, crt, cccl, cudart]
+  extra_optional: [culibos, cuobjdump, cuxxfilt, nvml, profiler]
+  # Before 13.2, no extra has it.
+  beside_extras: ["nvidia-cuda-cuobjdump=={major}.*"]
+  # No wheel has the driver's stub, with which code links where there is no driver.
+  conda_beside_extras: [cuda-driver-dev]
   # Folders of a runfile beyond the names above and below. CUDA 10.2 has only the first two.
   runfile: [cuda-toolkit, cublas, cuda_thrust]
 
 # Each comes from the CUDA origin unless one of torch's wheels, named `wheel`, brings it.
 libraries:
-  - {wheel: nvidia-cublas, conda: libcublas-dev, nvidia: libcublas, required: yes}
-  - {wheel: nvidia-cusparse, conda: libcusparse-dev, nvidia: libcusparse, required: yes}
-  - {wheel: nvidia-cusolver, conda: libcusolver-dev, nvidia: libcusolver, required: yes}
-  - {wheel: nvidia-curand, conda: libcurand-dev, nvidia: libcurand}
-  - {wheel: nvidia-cufft, conda: libcufft-dev, nvidia: libcufft}
-  - {wheel: nvidia-nvjitlink, conda: libnvjitlink-dev, nvidia: libnvjitlink}
-  - {wheel: nvidia-cuda-nvrtc, conda: cuda-nvrtc-dev, nvidia: cuda_nvrtc}
-  - {wheel: nvidia-cuda-cupti, conda: cuda-cupti-dev, nvidia: cuda_cupti}
-  - {wheel: nvidia-nvtx, conda: cuda-nvtx-dev, nvidia: cuda_nvtx}
+  - {wheel: nvidia-cublas, conda: libcublas-dev, nvidia: libcublas, extra: cublas, required: yes}
+  - {wheel: nvidia-cusparse, conda: libcusparse-dev, nvidia: libcusparse, extra: cusparse, required: yes}
+  - {wheel: nvidia-cusolver, conda: libcusolver-dev, nvidia: libcusolver, extra: cusolver, required: yes}
+  - {wheel: nvidia-curand, conda: libcurand-dev, nvidia: libcurand, extra: curand}
+  - {wheel: nvidia-cufft, conda: libcufft-dev, nvidia: libcufft, extra: cufft}
+  - {wheel: nvidia-nvjitlink, conda: libnvjitlink-dev, nvidia: libnvjitlink, extra: nvjitlink}
+  - {wheel: nvidia-cuda-nvrtc, conda: cuda-nvrtc-dev, nvidia: cuda_nvrtc, extra: nvrtc}
+  - {wheel: nvidia-cuda-cupti, conda: cuda-cupti-dev, nvidia: cuda_cupti, extra: cupti}
+  - {wheel: nvidia-nvtx, conda: cuda-nvtx-dev, nvidia: cuda_nvtx, extra: nvtx}
 
 full_toolkit:
   conda:
@@ -44,8 +54,9 @@ full_toolkit:
      libcublas-static, libcusparse-static, libcusolver-static, libcurand-static, libcufft-static,
      libnpp-static, libnvjpeg-static, libnvjitlink-static, cuda-nvrtc-static, cuda-cupti-static]
   nvidia: [libnpp, libnvjpeg, libcufile, libnvfatbin, cuda_opencl, cuda_nvprune]
+  extra: [npp, nvjpeg, cufile, nvfatbin]
 
-# No toolkit has these, so they come from conda-forge for every origin.
+# No toolkit has these, so they come from conda-forge, or from their wheels if the toolkit does.
 companions:
   - {wheel: nvidia-cudnn, conda: cudnn, packages: "(lib)?cudnn(-dev)?"}
   - {wheel: nvidia-nccl, conda: nccl, packages: nccl}
@@ -59,7 +70,7 @@ cuda_packages: "cuda-(?!version).*|libcu(?!rl|ps).*|libnv.*|libnpp.*"
 
 debuggers:
   cuda-gdb: {conda: cuda-gdb, nvidia: cuda_gdb, nvidia_needs: [ncurses, gmp, libexpat, liblzma]}
-  compute-sanitizer: {conda: cuda-sanitizer-api, nvidia: cuda_sanitizer_api}
+  compute-sanitizer: {conda: cuda-sanitizer-api, nvidia: cuda_sanitizer_api, extra: sanitizer}
 
 profilers:
   nsys: {conda: nsight-compute, nvidia: nsight_systems}

@@ -10,7 +10,7 @@ from unittest.mock import patch
 import rattler
 from rattler import exceptions
 
-from builder.matrix.platform import PLATFORM
+from builder.matrix.platform import AMD64, Platform
 from builder.store.artifact import Artifact
 from builder.store.space import raise_if_full
 from builder.store.store import Store
@@ -18,7 +18,8 @@ from builder.util.errors import EnvbuildError, InputError
 from builder.util.progress import LOG
 
 _Result = TypeVar("_Result")
-_SUBDIRS: Any = [PLATFORM.conda, "noarch"]
+# On Arm, conda-forge also has CUDA for Jetson under the same names.
+_FOR_SERVERS = "arm-variant * sbsa"
 _SOLVER_LINES_SHOWN = 12
 
 
@@ -44,8 +45,9 @@ def check_spec(spec: str) -> str:
 
 
 class CondaForge:
-    def __init__(self, store: Store, glibc: str) -> None:
+    def __init__(self, store: Store, glibc: str, platform: Platform = AMD64) -> None:
         self.store = store
+        self.subdirs: Any = [platform.conda, "noarch"]
         self.channel = rattler.Channel(store.settings.conda)
         # rattler has no argument for certificates: it reads variables as it makes its client.
         with patch.dict(os.environ, store.settings.tool_env()):
@@ -65,7 +67,7 @@ class CondaForge:
 
     def search(self, spec: str) -> list[rattler.RepoDataRecord]:
         """Every build that matches, the newest first."""
-        query = self.gateway.query([self.channel], _SUBDIRS, [_spec(spec)], recursive=False)
+        query = self.gateway.query([self.channel], self.subdirs, [_spec(spec)], recursive=False)
         found = [record for subdir in self._run(query) for record in subdir]
         return sorted(found, key=_newness, reverse=True)
 
@@ -77,9 +79,9 @@ class CondaForge:
             [self.channel],
             [_spec(spec) for spec in specs],
             gateway=self.gateway,
-            platforms=_SUBDIRS,
+            platforms=self.subdirs,
             virtual_packages=self.machine,
-            constraints=[_spec(spec) for spec in constraints],
+            constraints=[_spec(spec) for spec in (*constraints, _FOR_SERVERS)],
         )
         try:
             records = {record.name.normalized: record for record in self._run(solving)}

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from packaging.utils import canonicalize_name
 
@@ -18,6 +19,7 @@ from builder.lock.layers import BUILD_WHEELS, BY_NAME, LAYERS, WHEEL_LAYERS, Lay
 from builder.lock.model import Base, Lock
 from builder.lock.native import Files, NativeLayers
 from builder.lock.wheels import WheelLocker
+from builder.matrix.profilers import TOOLS
 from builder.matrix.stack import Stack
 from builder.project.requirements import parse_requirement
 from builder.sources.packages import section
@@ -27,8 +29,15 @@ from builder.util.secrets import has_literal_token, redact
 
 def create_lock(wanted: LockInputs, stack: Stack, context: Context, previous: Lock | None) -> Lock:
     project, inputs = wanted.project, wanted.as_json()
-    matrix, store, reporter = context.matrix, context.store, context.reporter
+    matrix, store, reporter = context.matrix.on(stack.platform), context.store, context.reporter
     native = NativeLayers(stack, matrix, store, reporter, project.full_toolkit)
+    previous = previous if previous and previous.platform == stack.platform else None
+    unasked = [
+        tool for tool in TOOLS if getattr(stack, tool) and not getattr(project.request, tool)
+    ]
+    if unasked and not (previous and previous.stack == stack) and not native.has_archives():
+        left_out: dict[str, Any] = dict.fromkeys(unasked)
+        native.stack = stack = replace(stack, **left_out)
     old_layers = previous.layers if previous else {}
     locked_stack = replace(stack, torchaudio=stack.torchaudio if project.torchaudio else None)
 

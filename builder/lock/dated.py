@@ -126,7 +126,7 @@ class Dating:
 
     def _read(self, name: str) -> Releases:
         solver, found = self.solver, Releases()
-        ranks = tag_ranks(solver.python, solver.glibc)
+        ranks = tag_ranks(solver.python, solver.glibc, solver.platform)
         for file in files_on_indexes(name, solver.store.transport, solver.indexes)[0]:
             with suppress(InvalidWheelFilename, InvalidSdistFilename, InvalidVersion):
                 if is_wheel := file.filename.endswith(".whl"):

@@ -14,7 +14,7 @@ from packaging.utils import canonicalize_name, parse_wheel_filename
 from builder.lock.model import Source
 from builder.lock.trees import source_tree
 from builder.lock.uv import Solver, setuptools_with_pkg_resources
-from builder.matrix.platform import PLATFORM
+from builder.matrix.platform import Platform
 from builder.project.requirements import portable
 from builder.store.archives import extract
 from builder.store.artifact import Artifact
@@ -142,7 +142,7 @@ def _filename(entry: Mapping[str, Any]) -> str:
 
 
 def _best_wheel(package: Mapping[str, Any], solver: Solver) -> Mapping[str, Any] | None:
-    ranks = tag_ranks(solver.python, solver.glibc)
+    ranks = tag_ranks(solver.python, solver.glibc, solver.platform)
     fitting = [
         (ranks[tag], _filename(wheel), wheel)
         for wheel in package.get("wheels", ())
@@ -153,15 +153,15 @@ def _best_wheel(package: Mapping[str, Any], solver: Solver) -> Mapping[str, Any]
 
 
 @cache
-def tag_ranks(python: str, glibc: str) -> dict[tags.Tag, int]:
+def tag_ranks(python: str, glibc: str, platform: Platform) -> dict[tags.Tag, int]:
     """pip's order of preference on the target."""
     major, minor = map(int, python.split(".")[:2])
     platforms = [
-        f"{name}_{PLATFORM.machine}"
+        f"{name}_{platform.machine}"
         for release in range(int(glibc.split(".")[1]), 4, -1)
         for name in (f"manylinux_2_{release}", _OLD_MANYLINUX.get(release))
         if name
-    ] + [f"linux_{PLATFORM.machine}"]
+    ] + [f"linux_{platform.machine}"]
     interpreter = f"cp{major}{minor}"
     ordered = [
         *tags.cpython_tags((major, minor), [python_abi(python)], platforms),

@@ -11,6 +11,7 @@ from builder.lock.model import UNUSED_SUBMODULES, Lock, Source
 from builder.lock.prebuilt import WheelSearch, WheelTarget
 from builder.lock.releases import CheckRequirements, PythonAndTorch, pin_release
 from builder.lock.trees import source_tree
+from builder.matrix.platform import PLATFORMS
 from builder.matrix.stack import Stack
 from builder.matrix.table import Matrix
 from builder.project.extensions import ExtensionSpec, extension_specs
@@ -76,7 +77,11 @@ class SourceLocker:
 
         variant = str(stack.torch_cuda).replace(".", "")
         target = PythonAndTorch(
-            f"{stack.python}.99", f"{stack.torch}+cu{variant}", solve, self.as_of
+            f"{stack.python}.99",
+            f"{stack.torch}+cu{variant}",
+            solve,
+            self.as_of,
+            PLATFORMS[stack.platform],
         )
         locked = []
         for extension in extensions:
@@ -145,7 +150,7 @@ class SourceLocker:
                 why = error.message.partition("\n")[0]
                 self.reporter.note(f"Only the prebuilt wheel of {name} is locked: {why}")
         self.store.fetch([wheel], self.reporter)
-        runtime = needs_of_wheel(self.store.path(wheel), target.python)
+        runtime = needs_of_wheel(self.store.path(wheel), target.python, target.platform)
         needed = DeclaredNeeds(built, () if extension.options.no_deps else runtime)
         return replace(source, wheel=wheel), needed
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import msgspec
 
 from builder.lock.model import Lock
-from builder.matrix.platform import PLATFORM
+from builder.matrix.platform import PLATFORMS
 from builder.util.errors import InputError
 from builder.util.files import write_atomic
 from builder.util.text import read_text
@@ -19,6 +19,7 @@ MAX_BYTES = 8 << 20
 _VERSION = r"[0-9]+(\.[0-9]+){0,4}"
 _STACK_PATTERNS = {
     "apex": r"[A-Za-z0-9][A-Za-z0-9._+/-]{0,200}",
+    "platform": r"[\w/]+",
     "arch_list": r"[0-9]+\.[0-9][af]?(\+PTX)?",
 }
 
@@ -28,7 +29,7 @@ def dump_lock(lock: Lock) -> str:
         "format": FORMAT,
         "platform": lock.platform,
         "inputs": lock.inputs,
-        "stack": asdict(lock.stack),
+        "stack": {k: v for k, v in asdict(lock.stack).items() if k != "platform"},
         "full_toolkit": lock.full_toolkit,
         "base": _without_blanks(asdict(lock.base)),
         "sources": [_without_blanks(asdict(source)) for source in lock.sources],
@@ -60,8 +61,9 @@ def parse_lock(text: str, name: str) -> Lock:
                 f"{name} is in format {version}, and this envbuild reads up to {FORMAT}.",
                 "Upgrade envbuild.",
             )
-        if version != FORMAT or data["platform"] != PLATFORM.container:
+        if version != FORMAT or data["platform"] not in PLATFORMS:
             raise ValueError("its format or platform is unknown")
+        data["stack"]["platform"] = data["platform"]
         return _checked(msgspec.convert(data, Lock))
     except (
         msgspec.ValidationError,

@@ -6,7 +6,6 @@ from typing import Annotated, Any
 
 import msgspec
 
-from builder.matrix.platform import PLATFORM
 from builder.matrix.stack import Stack
 from builder.store.artifact import Artifact
 
@@ -70,14 +69,26 @@ class Lock:
     layers: Mapping[_Name, tuple[Artifact, ...]]
     sources: tuple[Source, ...] = ()
     full_toolkit: bool = False
-    platform: str = PLATFORM.container
+
+    @property
+    def platform(self) -> str:
+        return self.stack.platform
+
+    @property
+    def asked_gpus(self) -> tuple[str, ...]:
+        """As the request, or else the machine, named them."""
+        flags = [self.inputs.get(key) for key in ("request", "machine")]
+        lists = (each.get("gpu") for each in flags if isinstance(each, dict))
+        return next(
+            (tuple(map(str, each)) for each in lists if each and isinstance(each, list)), ()
+        )
 
     @property
     def named_gpus(self) -> tuple[str, ...]:
         """The capabilities that its builds must serve: none where it has the default list."""
-        flags = [self.inputs.get(key) for key in ("request", "machine")]
-        is_named = any(isinstance(each, dict) and each.get("gpu") for each in flags)
-        return tuple(entry.removesuffix("+PTX") for entry in self.stack.arch_list if is_named)
+        return tuple(
+            entry.removesuffix("+PTX") for entry in self.stack.arch_list if self.asked_gpus
+        )
 
     @property
     def artifacts(self) -> tuple[Artifact, ...]:

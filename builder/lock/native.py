@@ -2,14 +2,16 @@
 
 import re
 from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
 from builder.lock import components, nvidia
-from builder.lock.conda import CondaForge, UnsolvableError
-from builder.lock.distributions import python_abi
+from builder.lock.conda import CondaForge, UnsolvableError, name_of
+from builder.lock.cuda_wheels import toolkit_requirement, wheels_of
+from builder.lock.distributions import python_abi, wheel_pin
 from builder.matrix import versions
-from builder.matrix.platform import PLATFORM
+from builder.matrix.platform import PLATFORMS, Platform
 from builder.matrix.rows import CudaRelease
 from builder.matrix.stack import Stack
 from builder.matrix.table import Matrix
@@ -31,9 +33,37 @@ class NativeLayers:
     reporter: Reporter
     full_toolkit: bool = False
 
+    def __post_init__(self) -> None:
+        self.matrix = self.matrix.on(self.stack.platform)
+
+    def has_archives(self) -> bool:
+        """Whether NVIDIA's own host answers. A toolkit of wheels needs it only for some tools."""
+        return self.release.origin != "wheels" or self._manifest_is_there
+
+    @cached_property
+    def _manifest_is_there(self) -> bool:
+        try:
+            self._archives(self.release, ())
+        except EnvbuildError as error:
+            self.reporter.warn(
+                "nsys, ncu and cuda-gdb come from NVIDIA's own host, and are left out unless asked "
+                f"for: {error.message.splitlines()[0]} Once it answers: envbuild lock --upgrade all"
+            )
+            return False
+        return True
+
+    def _archives(
+        self, release: CudaRelease, required: Sequence[str], optional: Sequence[str] = ()
+    ) -> Files:
+        return nvidia.archives(release, self.platform, self.store, required, optional)
+
     @cached_property
     def conda(self) -> "CondaForge":
-        return CondaForge(self.store, self.stack.glibc)
+        return CondaForge(self.store, self.stack.glibc, self.platform)
+
+    @property
+    def platform(self) -> Platform:
+        return PLATFORMS[self.stack.platform]
 
     @cached_property
     def release(self) -> CudaRelease:
@@ -45,7 +75,7 @@ class NativeLayers:
             case "installer":
                 return self._installer()
             case "tools":
-                return self._solved(components.names("tools", "packages"))
+                return self._tools()
             case "gcc" | "python":
                 return self._solved(self.specs(name))
             case "nvcc":
@@ -67,12 +97,25 @@ class NativeLayers:
         values = {
             **vars(self.stack),
             "abi": python_abi(self.stack.python),
-            "platform": PLATFORM.conda,
+            "platform": self.platform.conda,
         }
         return [spec.format_map(values) for spec in components.names(name)]
 
     def _solved(self, specs: Sequence[str]) -> Files:
         return self.conda.artifacts(self.conda.solve(specs))
+
+    def _tools(self) -> Files:
+        specs = components.names("tools", "packages")
+        with suppress(UnsolvableError):
+            return self._solved(specs)
+        wheels = components.section("tools", "wheels").mapping()
+        spare = [*wheels, *components.names("tools", "optional")]
+        lacking = {name_of(s): s for s in specs if name_of(s) in spare and not self.conda.search(s)}
+        files = self._solved([spec for spec in specs if spec not in lacking.values()])
+        if absent := [name for name in lacking if name not in wheels]:
+            self.reporter.warn(f"this conda mirror has no {' or '.join(absent)}: it is left out.")
+        wanted = [wheels[name].text() for name in lacking if name in wheels]
+        return files + (wheels_of(wanted, self.stack, self.store) if wanted else ())
 
     def _installer(self) -> Files:
         spec = components.section("installer").text()
@@ -85,9 +128,15 @@ class NativeLayers:
         if self.release.origin == "runfile":
             return (nvidia.runfile(self.release, self.store, self.reporter),)
         key = self._origin_key()
-        return self._toolkit(
-            components.names("nvcc", key), components.names("nvcc", f"{key}_optional")
-        )
+        required, optional = (components.names("nvcc", name) for name in (key, f"{key}_optional"))
+        if key != "extra":
+            return self._toolkit(required, optional)
+        major = versions.major(self.stack.cuda)
+        beside = [line.format(major=major) for line in components.names("nvcc", "beside_extras")]
+        toolkit = toolkit_requirement(self.stack, [*required, *optional])
+        stubs = self._from_conda((), components.names("nvcc", "conda_beside_extras"))
+        wheels = wheels_of([toolkit, *beside], self.stack, self.store)
+        return tuple(file for file in stubs if "driver" in file.filename) + wheels
 
     def _libraries(self, wheels: Collection[str]) -> Files:
         if self.release.origin == "runfile":
@@ -103,17 +152,25 @@ class NativeLayers:
         )
 
     def _origin_key(self) -> str:
-        return "conda" if self.release.origin == "conda" else "nvidia"
+        return {"conda": "conda", "wheels": "extra"}.get(self.release.origin, "nvidia")
 
     def _toolkit(self, required: Sequence[str], optional: Sequence[str]) -> Files:
         if not (required or optional):
             return ()
+        if self.release.origin == "wheels":
+            toolkit = toolkit_requirement(self.stack, [*required, *optional])
+            return wheels_of([toolkit], self.stack, self.store)
         if self.release.origin != "conda":
-            return nvidia.archives(self.release, self.store, required, optional)
+            return self._archives(self.release, required, optional)
+        return self._from_conda(required, optional)
+
+    def _from_conda(self, required: Sequence[str], optional: Sequence[str]) -> Files:
         minor = self.stack.cuda_minor
         present = [name for name in optional if minor in self._cuda_versions(name)]
         if lacking := [name for name in optional if name not in present]:
             self.reporter.warn(f"conda-forge has no {', '.join(lacking)} for CUDA {minor}.")
+        if not (required or present):
+            return ()
         records = self.conda.solve([*required, *present, f"cuda-version {minor}.*"])
         is_cuda = re.compile(components.section("cuda_packages").text()).fullmatch
         return self.conda.artifacts(each for each in records if is_cuda(each.name.normalized))
@@ -127,7 +184,13 @@ class NativeLayers:
     def _companions(self, wheels: Collection[str]) -> Files:
         minor, major = self.stack.cuda_minor, self.stack.cuda.partition(".")[0]
         files: Files = ()
-        for companion in _not_in_wheels(components.records("companions"), wheels):
+        companions = _not_in_wheels(components.records("companions"), wheels)
+        if companions and self.release.origin == "wheels":
+            names = [f"{companion['wheel']}-cu{major}" for companion in companions]
+            # cuDNN asks for any cuBLAS, and the toolkit has its own.
+            found = wheels_of(names, self.stack, self.store)
+            return tuple(file for file in found if wheel_pin(file)[0] in names)
+        for companion in companions:
             for version in (minor, major):
                 constraints = [f"cuda-version {version}.*", f"cudatoolkit {version}.*"]
                 constraints += components.names("companion_constraints", major)
@@ -158,7 +221,7 @@ class NativeLayers:
         if profiler.origin == "runfile":
             return (nvidia.runfile(release, self.store, self.reporter),)
         if profiler.origin == "archive":
-            return nvidia.archives(release, self.store, [names["nvidia"].text()])
+            return self._archives(release, [names["nvidia"].text()])
         # No solve: what the package depends on serves only its GUI.
         package, wanted = names["conda"].text(), profiler.package_version or version
         series = ".".join(wanted.split(".")[:2])
@@ -185,13 +248,19 @@ class NativeLayers:
 
     def _debugger(self, tool: str) -> Files:
         needs = components.names("debuggers", tool, "nvidia_needs")
-        name = components.section("debuggers", tool, self._origin_key()).text()
+        names = {
+            key: components.names("debuggers", tool, key) for key in ("conda", "nvidia", "extra")
+        }
         if self.release.origin == "conda":
-            files = self._conda_debugger(tool, name)
+            files = self._conda_debugger(tool, *names["conda"])
+        elif self.release.origin == "wheels" and names["extra"]:
+            files = self._toolkit(names["extra"], ())
+        elif not self.has_archives():
+            return ()
         elif self.release.origin == "runfile":
             files = (nvidia.runfile(self.release, self.store, self.reporter),)
         else:
-            files = nvidia.archives(self.release, self.store, (), [name])
+            files = self._archives(self.release, (), names["nvidia"])
         if not files:
             self.reporter.warn(f"{tool} is left out: there is none for CUDA {self.stack.cuda}.")
         elif needs and self.release.origin != "conda":

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable
 
-from builder.matrix.platform import PLATFORM
+from builder.matrix.platform import Platform
 from builder.matrix.rows import CudaRelease
 from builder.store.artifact import Artifact
 from builder.store.store import Store
@@ -12,16 +12,20 @@ from builder.util.progress import Reporter
 
 
 def archives(
-    release: CudaRelease, store: Store, required: Iterable[str], optional: Iterable[str] = ()
+    release: CudaRelease,
+    platform: Platform,
+    store: Store,
+    required: Iterable[str],
+    optional: Iterable[str] = (),
 ) -> tuple[Artifact, ...]:
     """The named components, as the release's manifest lists them."""
     text = store.read("nvidia", f"redist/{release.manifest}", release.manifest_sha256 or None)
     required = list(required)
     try:
         entries = {
-            name: component[PLATFORM.nvidia]
+            name: component[platform.nvidia]
             for name, component in json.loads(text).items()
-            if isinstance(component, dict) and PLATFORM.nvidia in component
+            if isinstance(component, dict) and platform.nvidia in component
         }
         wanted = [entries[name] for name in [*required, *optional] if name in entries]
         files = tuple(
@@ -35,7 +39,7 @@ def archives(
         ) from error
     if lacking := [name for name in required if name not in entries]:
         raise EnvbuildError(
-            f"{release.manifest} lists no {', '.join(lacking)} for {PLATFORM.nvidia}.",
+            f"{release.manifest} lists no {', '.join(lacking)} for {platform.nvidia}.",
             "Choose another version. --nsys none and --ncu none leave a profiler out.",
         )
     return files

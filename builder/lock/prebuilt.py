@@ -16,7 +16,6 @@ from builder.lock.distributions import distribution, python_abi, release_of, tag
 from builder.lock.releases import PythonAndTorch, newest_sdist
 from builder.lock.uv import EVERY_PACKAGE, NoSolutionError, Solver
 from builder.matrix import versions
-from builder.matrix.platform import PLATFORM
 from builder.sources.packages import TORCH, package, section
 from builder.sources.spec import Release
 from builder.store.artifact import MAKERS, Artifact, filename_of
@@ -57,7 +56,7 @@ class WheelTarget:
             "python": f"cp{python}",
             "python_abi": python_abi(self.source.python),
             "python_digits": python,
-            "machine": PLATFORM.machine,
+            "machine": self.source.platform.machine,
         }
 
     def denies(self, label: str) -> bool:
@@ -121,7 +120,13 @@ class WheelSearch:
         """Each release there requires one torch, so the solver finds the one for ours."""
         target, name = self.target, self.release.name
         pin = f"{TORCH}=={target.torch}"
-        solver = Solver(self.store, target.source.python, target.glibc, constraints=[pin])
+        solver = Solver(
+            self.store,
+            target.source.python,
+            target.glibc,
+            constraints=[pin],
+            platform=target.source.platform,
+        )
         try:
             line = solver.solve([self.release.requirement], (), EVERY_PACKAGE)[name].line
         except NoSolutionError:
@@ -180,7 +185,10 @@ class WheelSearch:
         if target.source.as_of and names:
             with suppress(EnvbuildError):  # a page has no dates, and an sdist does
                 wanted &= f"<={self._newest}"
-        tags, found = tag_ranks(target.source.python, target.glibc), dict[str, Version]()
+        tags, found = (
+            tag_ranks(target.source.python, target.glibc, target.source.platform),
+            dict[str, Version](),
+        )
         for name in names:
             with suppress(InvalidWheelFilename, ValueError):
                 project, version, _, own_tags = parse_wheel_filename(filename_of(origin, name))

@@ -15,6 +15,7 @@ from packaging.utils import InvalidSdistFilename, canonicalize_name, parse_sdist
 from packaging.version import Version
 
 from builder.lock.uv import NoSolutionError
+from builder.matrix.platform import AMD64, Platform
 from builder.sources.metadata import applies, metadata, needs, takes_python
 from builder.sources.packages import package
 from builder.sources.spec import Release, Repository
@@ -50,6 +51,7 @@ class PythonAndTorch:
     torch: str
     solve: CheckRequirements
     as_of: str | None = None
+    platform: Platform = AMD64
 
     def misfit(self, name: str, project: Path) -> str | None:
         """Why the source in `project` does not suit, as the rest of a sentence about it."""

@@ -11,6 +11,7 @@ from packaging.version import Version
 from builder.lock.dated import Dating, dates_for, specifiers, versions_of
 from builder.lock.uv import EVERY_PACKAGE, NoIndexError, NoSolutionError, Solver
 from builder.lock.wheels import python_tools
+from builder.matrix.platform import PLATFORMS
 from builder.matrix.stack import Stack
 from builder.matrix.table import Matrix
 from builder.project.requirements import Requirements, parse_requirement
@@ -38,7 +39,14 @@ def solve_near(
         raise NoIndexError("no Python index can be reached.")
     constraints = [pin.requirement for pin in matrix.pins(stack)]
     solver = Solver(
-        store, stack.python, stack.glibc, {}, constraints, wanted.indexes, wanted.find_links
+        store,
+        stack.python,
+        stack.glibc,
+        {},
+        constraints,
+        wanted.indexes,
+        wanted.find_links,
+        platform=PLATFORMS[stack.platform],
     )
     # PyPI's build of this torch needs what every other build does, CUDA's libraries apart.
     family = {"torch": stack.torch, "torchvision": stack.torchvision}

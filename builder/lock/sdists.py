@@ -53,7 +53,7 @@ def solve_with_sdists(
 
 def _later(name: str, chosen: Version, solver: Solver) -> dict[Version, bool]:
     """Each later release, and False if it has wheels and none for this target."""
-    ranks = tag_ranks(solver.python, solver.glibc)
+    ranks = tag_ranks(solver.python, solver.glibc, solver.platform)
     sdists, fits = {}, dict[Version, bool]()
     for file in files_on_indexes(name, solver.store.transport)[0]:
         with suppress(InvalidWheelFilename, InvalidVersion):

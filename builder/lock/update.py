@@ -4,11 +4,15 @@ from dataclasses import replace
 from pathlib import Path
 
 from builder.context import Context
+from builder.lock.file import read_lock
 from builder.lock.inputs import IMAGE_INPUTS, STACK_INPUTS, LockInputs, drift
 from builder.lock.layers import RDMA
 from builder.lock.model import Base, Lock
+from builder.matrix.arm import platform_of
+from builder.matrix.platform import AMD64
 from builder.matrix.request import overlay
-from builder.matrix.stack import describe
+from builder.matrix.stack import Request, describe
+from builder.matrix.table import Matrix
 from builder.util.errors import EnvbuildError
 
 _INPUT_TITLES = {
@@ -33,11 +37,31 @@ def updated_lock(wanted: LockInputs, previous: Lock | None, context: Context) ->
         if previous and not changed & (STACK_INPUTS | {"torchaudio"}):
             stack = previous.stack
         else:
-            stack = context.choose_stack(overlay(wanted.machine, wanted.project.request))
+            request = overlay(wanted.machine, wanted.project.request)
+            request = replace(request, platform=wanted.machine.platform or request.platform)
+            stack = context.choose_stack(
+                request, matrix=as_locked(context.matrix, request, previous)
+            )
         with context.reporter.task(f"Locking {describe(stack)}"):
             lock = create_lock(wanted, stack, context, previous)
-    same_base = previous and previous.base.image == lock.base.image
+    same_base = previous and (previous.base.image, previous.platform) == (
+        lock.base.image,
+        lock.platform,
+    )
     return replace(lock, base=previous.base) if previous and same_base else lock
+
+
+def as_locked(matrix: Matrix, request: Request, lock: Lock | None) -> Matrix:
+    """A lock for x86 stays one, though its GPUs would imply Arm."""
+    if lock is None or request.platform or lock.platform != AMD64.container:
+        return matrix
+    is_same = lock.asked_gpus == request.gpu
+    return replace(matrix, knows_arm_only=False) if is_same else matrix
+
+
+def as_locked_in(path: Path, matrix: Matrix, request: Request) -> Matrix:
+    implies_arm = not request.platform and platform_of(request, matrix) != AMD64.container
+    return as_locked(matrix, request, read_lock(path)) if implies_arm and path.exists() else matrix
 
 
 def require_unchanged(wanted: LockInputs, previous: Lock | None, path: Path) -> Lock:

@@ -12,7 +12,7 @@ from typing import Any
 from packaging.utils import canonicalize_name
 from uv import find_uv_bin
 
-from builder.matrix.platform import PLATFORM
+from builder.matrix.platform import AMD64, Platform
 from builder.sources.packages import section
 from builder.store.index import read_page
 from builder.store.retry import FetchError, UnauthorizedError
@@ -48,6 +48,7 @@ class Solver:
     excluded: Collection[str] = ()  # packages to do without, whatever needs them
     relative: Mapping[str, str] = field(default_factory=dict)  # as in Requirements
     lowest: bool = False  # take the oldest release that fits, where none is preferred
+    platform: Platform = AMD64
 
     def solve(
         self, requirements: Sequence[str], preferred: Sequence[str], wheels_only: Collection[str]
@@ -88,12 +89,13 @@ class Solver:
     ) -> str:
         # An old Python's first releases would shut out packages that its last one runs.
         python = self.python if self.python.count(".") > 1 else f"{self.python}.99"
+        target = f"{self.platform.machine}-manylinux_{self.glibc.replace('.', '_')}"
         command = [
             *(find_uv_bin(), "pip", "compile", "pyproject.toml", "requirements.in", *flags),
             *("--constraints", "constraints.in", "--output-file", output, "--no-header"),
             *(["--excludes", "excludes.in"] if self.excluded else []),
             *("--python", sys.executable, "--python-version", python, "--no-python-downloads"),
-            *("--python-platform", f"{PLATFORM.machine}-manylinux_{self.glibc.replace('.', '_')}"),
+            *("--python-platform", target),
             *(["--resolution", "lowest"] if self.lowest else []),
             *("--no-config", "--quiet", "--color", "never"),
             # pip's rule for several indexes, since they are pip's settings.

@@ -17,6 +17,7 @@ from builder.lock.layers import WHEEL_LAYERS
 from builder.lock.model import Source
 from builder.lock.sdists import solve_with_sdists
 from builder.lock.uv import EVERY_PACKAGE, NoSolutionError, SolvedPackage, Solver
+from builder.matrix.platform import PLATFORMS
 from builder.matrix.stack import Stack
 from builder.matrix.table import Matrix
 from builder.project.requirements import Requirements, parse_requirement, substituted
@@ -243,7 +244,8 @@ class WheelLocker:
             local = f"+{variant}" if variant and name == "torch" else ""
             fixed[name] = (f"{name}=={version}{local}", index)
         constraints = [pin.requirement for pin in self.matrix.pins(self.stack) if not pin.yields]
-        return Solver(self.store, self.stack.python, self.stack.glibc, fixed, constraints)
+        stack, platform = self.stack, PLATFORMS[self.stack.platform]
+        return Solver(self.store, stack.python, stack.glibc, fixed, constraints, platform=platform)
 
     def _without_torch(self, lines: Iterable[str]) -> list[str]:
         """Drops the lines that the chosen torch meets, and refuses those that would replace it."""

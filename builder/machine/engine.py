@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from builder.matrix.platform import PLATFORM
+from builder.matrix.platform import AMD64, platform_named
 from builder.util.errors import EnvbuildError, InputError
 from builder.util.process import Output, capture, run_logged
 
@@ -82,9 +82,38 @@ class Engine:
         if not (answer := self.ask("tag", image, name)).ok:
             raise EnvbuildError(f"cannot tag the image as {name}: {answer.stderr.strip()}")
 
-    def pull(self, reference: str, log: Path) -> None:
-        command = [self.program, "pull", "--platform", PLATFORM.container, reference]
+    def pull(self, reference: str, log: Path, platform: str | None = None) -> None:
+        command = [self.program, "pull", *(["--platform", platform] if platform else []), reference]
         run_logged(command, log, what=f"pulling {reference}")
+
+    def manifests(self, reference: str) -> dict[str, str]:
+        """The digest of each platform's image, if a registry has a list under that name."""
+        words = (
+            ("manifest", "inspect")
+            if self.is_podman
+            else ("buildx", "imagetools", "inspect", "--raw")
+        )
+        answer = self.ask(*words, reference)
+        listed = json.loads(answer.stdout).get("manifests") or () if answer.ok else ()
+        return {
+            "{os}/{architecture}".format_map(each["platform"]): each["digest"]
+            for each in listed
+            if "platform" in each
+        }
+
+    def require_runs(self, image: str, platform: str) -> None:
+        """Fail, with the remedy, if the engine is of another platform and cannot emulate this."""
+        field = "{{.Host.Arch}}" if self.is_podman else "{{.Architecture}}"
+        own = platform_named(self.ask("info", "--format", field).stdout)
+        if own is None or own.container == platform:
+            return
+        words = ["--rm", "--network=none", "--platform", platform, "--entrypoint=sh", image]
+        if "format error" in self.ask("run", *words, "-c", ":").stderr.lower():
+            raise EnvbuildError(
+                f"this engine runs on {own.container}, and has no emulator for {platform}.",
+                "Install the package qemu-user-static on its machine, or set DOCKER_HOST to an "
+                f"engine on {platform}.\n`envbuild render` and `envbuild ci` need neither.",
+            )
 
     def push(self, reference: str, log: Path) -> None:
         run_logged([self.program, "push", reference], log, what=f"pushing {reference}")
@@ -120,11 +149,12 @@ class Engine:
         tag: str,
         log: Path,
         *,
+        platform: str = AMD64.container,
         network: str | None = None,
         extra: Sequence[str] = (),
         on_line: Callable[[str], None] = lambda line: None,
     ) -> None:
-        command = [self.program, "build", "--platform", PLATFORM.container, "--tag", tag]
+        command = [self.program, "build", "--platform", platform, "--tag", tag]
         if self.is_podman:
             # A fixed timestamp is what gives one lock one image id.
             command += ["--layers", "--force-rm", "--format", "docker", "--timestamp", "0"]

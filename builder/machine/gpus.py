@@ -41,7 +41,10 @@ def detect_gpus(access: Access = LOCAL) -> tuple[Gpu, ...]:
 
 def as_request(gpus: Sequence[Gpu]) -> Request:
     """What a stack must suit to run on these GPUs: each kind of them, and their driver."""
-    names = dict.fromkeys(gpu.capability or gpu.name for gpu in gpus)
+    # A Jetson is refused by its name, which ends so.
+    names = dict.fromkeys(
+        gpu.name if "(nvgpu)" in gpu.name else gpu.capability or gpu.name for gpu in gpus
+    )
     return Request(gpu=tuple(names), driver=gpus[0].driver if gpus else None)
 
 

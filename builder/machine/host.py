@@ -7,7 +7,7 @@ import sys
 from dataclasses import dataclass
 
 from builder.machine.access import LOCAL, Access
-from builder.matrix.platform import PLATFORM
+from builder.matrix.platform import ARM64, Platform, platform_named
 from builder.util.errors import EnvbuildError
 
 _CAP_SYS_PTRACE = 19
@@ -33,6 +33,8 @@ class System:
     sys_ptrace: bool = False
     ptrace_scope: int = 0  # kernel.yama.ptrace_scope
     user_namespace: bool = False  # root here is not the machine's root
+    machine: str = ""  # "x86_64" or "aarch64"
+    page_bytes: int | None = None
 
 
 def probe_system(access: Access) -> System:
@@ -59,6 +61,8 @@ def probe_system(access: Access) -> System:
         sys_ptrace=bool(capabilities >> _CAP_SYS_PTRACE & 1),
         ptrace_scope=int(_field("([0-3])", access.read("/proc/sys/kernel/yama/ptrace_scope")) or 0),
         user_namespace=bool(_field(r" *0 +([1-9]\d*) ", access.read("/proc/self/uid_map"))),
+        machine=access.run(["uname", "-m"]).stdout.strip(),
+        page_bytes=int(_field(r"(\d+)", access.run(["getconf", "PAGESIZE"]).stdout) or 0) or None,
     )
 
 
@@ -101,10 +105,26 @@ def host_glibc() -> str | None:
     return ".".join(version.split(".")[:2]) if name == "glibc" else None
 
 
-def require_linux() -> None:
-    if sys.platform != "linux" or platform.machine() != PLATFORM.machine:
+def host_platform() -> Platform | None:
+    return platform_named(platform.machine()) if sys.platform == "linux" else None
+
+
+def own_platform() -> tuple[str, ...]:
+    """For a request, where x86 goes without saying."""
+    return (ARM64.container,) if host_platform() == ARM64 else ()
+
+
+def require_linux() -> Platform:
+    if (own := host_platform()) is None:
         raise EnvbuildError(
-            f"a CUDA toolchain runs on {PLATFORM.machine} Linux only, and this machine is "
+            "a CUDA toolchain runs on x86_64 or aarch64 Linux only, and this machine is "
             f"{platform.machine()} {platform.system()}.",
             "Build an image instead: envbuild image",
         )
+    return own
+
+
+def emulates(other: Platform) -> bool:
+    """Whether the kernel hands that platform's programs to qemu."""
+    entry = LOCAL.read(f"/proc/sys/fs/binfmt_misc/qemu-{other.machine}")
+    return (entry or "").startswith("enabled")

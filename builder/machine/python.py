@@ -12,6 +12,7 @@ from typing import Any
 import msgspec
 
 from builder.machine.access import LOCAL, Access
+from builder.matrix.platform import AMD64, ARM64, Platform
 from builder.util.errors import InputError
 from builder.util.files import from_home
 from builder.util.process import Output
@@ -65,6 +66,10 @@ class Python:
     @property
     def minor(self) -> str:
         return ".".join(self.version.split(".")[:2])
+
+    @property
+    def platform(self) -> Platform:
+        return ARM64 if ARM64.machine in self.soabi else AMD64
 
 
 def find_python(interpreter: str | Path | None = None, access: Access = LOCAL) -> str:

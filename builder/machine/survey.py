@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from builder.machine.access import LOCAL, Access
 from builder.machine.build import BuildTools, probe_build
@@ -40,6 +40,7 @@ class ImageFacts:
     os: str = ""
     glibc: str | None = None
     gpu_error: str = ""  # why it could not be started with the host's GPUs
+    platform: str = ""
 
 
 @dataclass(frozen=True)
@@ -94,8 +95,7 @@ def survey(
         gpus=query.gpus,
         interconnect=interconnect.result(),
         engine=engine.result(),
-        image=image
-        and ImageFacts(image.name, describe_os(software), probe_glibc(software), image.gpu_error),
+        image=image and replace(image, os=describe_os(software), glibc=probe_glibc(software)),
         env={name: software.env[name] for name in REPORTED_VARIABLES if name in software.env},
         toolkits=toolkits,
         gcc_pairs=compilers.result(),

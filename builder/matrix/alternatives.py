@@ -6,6 +6,7 @@ from itertools import combinations
 from typing import Any
 
 from builder.matrix import versions
+from builder.matrix.platform import ARM64
 from builder.matrix.problem import Problem
 from builder.matrix.ranking import Pair
 from builder.matrix.request import TITLES
@@ -17,7 +18,7 @@ from builder.matrix.unknown import known_versions
 # In the order in which people would rather give them up. GPU, driver and glibc describe a
 # machine, so they go only when no choice of versions helps.
 _CHOICES = ("gcc", "python", "nsys", "ncu", "apex_ref", "torch_cuda", "torch", "cuda", "amp")
-_MACHINE = ("driver", "glibc", "gpu")
+_MACHINE = ("driver", "glibc", "gpu", "platform")
 _MOST_ALTERNATIVES = 3
 
 
@@ -30,7 +31,9 @@ class Alternative:
 def nearest(matrix: Matrix, request: Request, problems: Sequence[Problem]) -> list[Alternative]:
     """Requests that work, and that change as few of the user's values as possible."""
     at_odds = dict.fromkeys(flag for problem in problems for flag in problem.flags)
-    found = []
+    found: list[Alternative] = []
+    if any(problem.cause == "gpu-unsupported" for problem in problems):
+        return []
     for other in _repairs(matrix, request):
         kept = [
             TITLES[name]
@@ -45,6 +48,8 @@ def nearest(matrix: Matrix, request: Request, problems: Sequence[Problem]) -> li
 def _repairs(matrix: Matrix, request: Request) -> list[Request]:
     if found := _fewest_changes(matrix, request):
         return found
+    if request.platform and _fits(matrix, other := replace(request, platform=(ARM64.container,))):
+        return [other]
     bare = replace(request, torch=NONE, torch_cuda=None, apex=False, apex_ref=None, amp=False)
     if _fits(matrix, bare):
         return [bare]

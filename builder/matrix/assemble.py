@@ -1,6 +1,7 @@
 """Makes the whole stack of a pair, with the reason for each choice and what to beware of."""
 
-from builder.matrix import gpus, profilers, rules, versions
+from builder.matrix import arm, gpus, profilers, rules, versions
+from builder.matrix.platform import AMD64
 from builder.matrix.ranking import Pair
 from builder.matrix.request import TITLES
 from builder.matrix.rows import TorchBuild
@@ -36,6 +37,7 @@ class Assembly:
             arch_list=self._arch_list(),
             glibc=self._glibc(),
             driver_min=self._driver_min(),
+            platform=self._platform(),
         )
         if torch:
             self._warn(rules.gcc_warning(self._matrix, self.stack.gcc, self.stack.cuda, torch))
@@ -43,6 +45,15 @@ class Assembly:
     def _warn(self, warning: str | None) -> None:
         if warning:
             self.warnings.append(warning)
+
+    def _platform(self) -> str:
+        platform, request = self._matrix.platform, self._request
+        if request.platform:
+            self.reasons["platform"] = _ASKED
+        elif platform != AMD64.container:
+            self.reasons["platform"] = f"the only one that {' and '.join(request.gpu)} comes with"
+        self._warn(arm.platform_warning(request, self._matrix, platform))
+        return platform
 
     def _cuda(self) -> str:
         asked, release, build = self._request.cuda, self._pair.cuda, self._pair.torch

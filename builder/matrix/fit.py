@@ -16,6 +16,7 @@ def machine_problems(
     glibc: str | None = None,
 ) -> list[Problem]:
     """`gpu_names` may be capabilities too. A GPU that the matrix does not know is passed over."""
+    matrix = matrix.on(stack.platform)
     build = matrix.find_torch_build(stack.torch, stack.torch_cuda or "") if stack.torch else None
     found = [rules.driver_against_cuda(matrix, driver, stack.cuda) if driver else None]
     if glibc:

@@ -33,6 +33,26 @@ def capability(matrix: Matrix, gpu: str) -> str | None:
     return best.pop() if len(best) == 1 else None
 
 
+def is_arm_only(matrix: Matrix, gpu: str) -> bool:
+    """A capability is so if every GPU that has it is."""
+    row = matrix.architectures.get(capability(matrix, gpu) or "")
+    if row is None or not row.arm_only or not matrix.knows_arm_only:
+        return False
+    return set(row.gpus) <= set(row.arm_only) or _is_one_of(gpu, row.arm_only)
+
+
+def refusal(matrix: Matrix, gpu: str) -> Problem | None:
+    for row in matrix.refused_gpus:
+        if _is_one_of(gpu, row.names):
+            message = f"envbuild cannot build for {gpu}: {row.reason}."
+            return Problem("gpu-unsupported", message, matrix.cite(row.source), ("gpu",))
+    return None
+
+
+def _is_one_of(gpu: str, names: Iterable[str]) -> bool:
+    return any(_words(name) <= _words(gpu) for name in names)
+
+
 @cache
 def _words(name: str) -> frozenset[str]:
     """Lower-case words, with "RTX3090Ti" split as "RTX 3090 Ti" is."""

@@ -12,7 +12,7 @@ from builder.matrix.stack import NONE, Request
 from builder.matrix.table import Matrix
 
 HEADINGS = ("CUDA", "torch", "GCC", "Python", "GPUs", "driver", "nvcc from", "torch from", "status")
-_ORIGINS = {"conda": "conda-forge", "archive": "archives", "runfile": "runfile"}
+_ORIGINS = {"conda": "conda-forge", "archive": "archives", "runfile": "runfile", "wheels": "PyPI"}
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,7 @@ def entries(matrix: Matrix, request: Request, every_patch: bool = False) -> list
     """Oldest first. Empty if nothing fits."""
     request = normalise(request)
     search = Search(matrix, request)
+    matrix = search.matrix
     exact = takewhile(lambda pair: pair.exact, search.fitting())
     shown = {
         (pair.cuda.minor, pair.torch and _series(pair.torch.version, every_patch)): pair

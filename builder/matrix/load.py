@@ -19,6 +19,7 @@ from builder.util.files import write_atomic
 
 _Plain = dict[str, Any]
 _SCHEMA_FILES = ("schema.py", "rows.py", "values.py", "request.py")
+_TABLES = ("releases", "builds", "arm_builds")
 
 
 def load_matrix(extra: Sequence[Path] = (), cache: Path | None = None) -> Matrix:
@@ -73,8 +74,10 @@ def _build(data: _Plain) -> Matrix:
     apex = (rows.ApexCommit(commit, **_frozen(row)) for commit, row in data["apex"].items())
     return Matrix(
         cudas=tuple(rows.CudaRelease(name, **row) for name, row in _by_version(data["cuda"])),
-        torch_builds=tuple(
-            build for _, row in _by_version(data["torch"]) for build in _torch_builds(row)
+        torch_builds=_torch_builds(data["torch"], "builds"),
+        arm_builds=_torch_builds(data["torch"], "arm_builds"),
+        refused_gpus=tuple(
+            rows.RefusedGpus(**_frozen(row)) for row in data.get("refused_gpus", {}).values()
         ),
         gcc_releases=_in_order(data["gcc"]["releases"]),
         pythons=_in_order(data["python"]["releases"]),
@@ -99,11 +102,15 @@ def _build(data: _Plain) -> Matrix:
     )
 
 
-def _torch_builds(row: _Plain) -> Iterator[rows.TorchBuild]:
+def _torch_builds(table: _Plain, kind: str) -> tuple[rows.TorchBuild, ...]:
+    return tuple(build for _, row in _by_version(table) for build in _builds_of(row, kind))
+
+
+def _builds_of(row: _Plain, kind: str) -> Iterator[rows.TorchBuild]:
     """Each release in each build. A release's fields beat the build's, which beat the minor's."""
-    shared = {name: value for name, value in row.items() if name not in ("releases", "builds")}
+    shared = {name: value for name, value in row.items() if name not in _TABLES}
     for version, release in _by_version(row["releases"]):
-        for cuda, build in _by_version(row["builds"]):
+        for cuda, build in _by_version(row.get(kind, {})):
             if version in build.pop("releases", [version]):
                 confirmed = version not in build.pop("unconfirmed", [])
                 yield rows.TorchBuild(

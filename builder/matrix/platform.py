@@ -1,4 +1,4 @@
-"""The platform that toolchains are made for, as each tool spells it."""
+"""The platforms that toolchains are made for, as each tool spells them."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -12,6 +12,10 @@ class Platform:
     nvidia: str  # in the manifests of its archives
 
     @property
+    def architecture(self) -> str:
+        return self.container.partition("/")[2]
+
+    @property
     def markers(self) -> dict[str, str]:
         """What the markers of a requirement see there, apart from Python's version."""
         return {
@@ -23,4 +27,15 @@ class Platform:
         }
 
 
-PLATFORM = Platform("x86_64", "linux/amd64", "linux-64", "linux-x86_64")
+AMD64 = Platform("x86_64", "linux/amd64", "linux-64", "linux-x86_64")
+ARM64 = Platform("aarch64", "linux/arm64", "linux-aarch64", "linux-sbsa")
+PLATFORMS = {each.container: each for each in (AMD64, ARM64)}
+
+
+def platform_named(text: str) -> Platform | None:
+    """By any tool's spelling, such as arm64, linux/arm64/v8, x86_64 or linux-sbsa."""
+    name = text.strip().lower().removesuffix("/v8").replace("x86-64", "x86_64")
+    for each in PLATFORMS.values():
+        if name in (*vars(each).values(), each.architecture, f"linux/{each.machine}"):
+            return each
+    return None

@@ -12,6 +12,7 @@ from builder.matrix.table import Matrix
 # How many toolkits of other minor versions each torch build is tried with. The bound keeps the
 # search linear in the rows.
 _OTHER_TOOLKITS = 3
+_REGISTRIES = ("conda", "wheels")
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,7 @@ class Ranking:
         return (Pair(*pair) for pair in ranked)
 
     def _rank(self, toolkit: CudaRelease, build: TorchBuild) -> tuple[object, ...]:
-        from_registries = build.on_pypi and toolkit.origin == "conda"
+        from_registries = build.on_pypi and toolkit.origin in _REGISTRIES
         covered = self.driver_covers(toolkit)
         return (
             build.confirmed,
@@ -96,7 +97,7 @@ class Ranking:
         targets = [gpus.target_for(self._matrix, gpu, toolkit.minor) for gpu in self._capabilities]
         return (
             not any(target and target.endswith(gpus.PTX) for target in targets),
-            toolkit.origin == "conda",
+            toolkit.origin in _REGISTRIES,
             toolkit.minor in usual,
             self.driver_covers(toolkit),
             versions.key(toolkit.minor),

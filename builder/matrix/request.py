@@ -7,6 +7,7 @@ from functools import cache
 from typing import Any
 
 from builder.matrix import versions
+from builder.matrix.platform import PLATFORMS, platform_named
 from builder.matrix.stack import NONE, Request
 from builder.util.errors import InputError
 from builder.util.progress import LOG
@@ -31,6 +32,7 @@ TITLES = {
     "driver": "driver",
     "glibc": "glibc",
     "as_of": "the date",
+    "platform": "the platform",
 }
 
 # The names that may stand before each version, and some ways to write it.
@@ -80,6 +82,7 @@ def normalise(request: Request) -> Request:
         amp=request.amp,
         as_of=_date(request.as_of),
         gpu=tuple(dict.fromkeys(name for text in request.gpu for name in _gpus(text))),
+        platform=tuple(dict.fromkeys(n for text in request.platform for n in _platforms(text))),
     )
 
 
@@ -136,6 +139,16 @@ def _date(typed: str | None) -> str | None:
         if 0 < (day := int(found[3] or last)) <= last:
             return f"{year}-{month:02}-{day:02}"
     raise InputError(f"{typed[:_LONGEST_VALUE]!r} is not a date.", "Write it like 2021-06-15.")
+
+
+def _platforms(typed: str) -> list[str]:
+    found = [platform_named(name) for name in typed.replace(",", " ").split() or [""]]
+    if None in found:
+        raise InputError(
+            f"{typed[:_LONGEST_VALUE]!r} is not a platform that envbuild builds for.",
+            f"Write {' or '.join(PLATFORMS)}.",
+        )
+    return [each.container for each in found if each]
 
 
 def _git_ref(typed: str | None) -> str | None:
@@ -229,7 +242,7 @@ def from_nodes(nodes: "Mapping[str, Node]") -> Request:
         if name in _SWITCHES:
             values[name] = node.switch()
         else:
-            values[name] = node.texts() if name == "gpu" else node.text()
+            values[name] = node.texts() if name in ("gpu", "platform") else node.text()
         try:
             normalise(Request(**values))
         except InputError as error:

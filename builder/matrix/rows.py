@@ -41,6 +41,7 @@ class CudaRelease:
     manifest_sha256: Sha256 | None = None
     runfile: File | None = None
     runfile_sha256: Sha256 | None = None
+    arm_origin: Annotated[str, values.one_of("archive", "wheels")] | None = None  # if it has Arm
     recalled: Words = ()
 
 
@@ -99,9 +100,17 @@ class Architecture:
     source: Text
     family: Text | None = None
     gpus: Annotated[tuple[str, ...], values.lines] = ()
+    arm_only: Annotated[tuple[str, ...], values.lines] = ()  # those sold only with Arm CPUs
     torch_since: Minor | None = None
     embedded: Switch = False  # a Tegra chip, whose code runs on no other GPU
     recalled: Words = ()
+
+
+@dataclass(frozen=True)
+class RefusedGpus:
+    names: Annotated[tuple[str, ...], values.lines]
+    reason: Text
+    source: Text
 
 
 @dataclass(frozen=True)

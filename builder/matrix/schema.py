@@ -50,6 +50,8 @@ def _check_cuda(minor: str, row: dict[str, Any]) -> str | None:
     if versions.older(row["gcc_max"], row.get("gcc_min", "0")):
         return "gcc_min is above gcc_max."
     needs = {"archive": ["manifest"], "runfile": ["runfile", "runfile_sha256"]}
+    if "arm_origin" in row and "manifest" not in row:
+        return "arm_origin needs manifest."
     if missing := [name for name in needs.get(row["origin"], []) if name not in row]:
         return f"origin {row['origin']} needs {' and '.join(missing)}."
     return None
@@ -59,8 +61,9 @@ def _check_torch(minor: str, row: dict[str, Any]) -> str | None:
     for release in row["releases"]:
         if versions.minor(release) != minor:
             return f"release {release} is not a patch of {minor}."
-    if sum(build.get("on_pypi", False) for build in row["builds"].values()) > 1:
-        return "only one build can be on PyPI."
+    for builds in (row["builds"], row.get("arm_builds", {})):
+        if sum(build.get("on_pypi", False) for build in builds.values()) > 1:
+            return "only one build can be on PyPI."
     return None
 
 
@@ -99,6 +102,7 @@ _TORCH = _Row(
         "cmake": values.RANGE,
         "releases": _Table(values.PATCH, _RELEASE),
         "builds": _Table(values.MINOR, _BUILD),
+        "arm_builds": _Table(values.MINOR, _BUILD),
         "source": values.TEXT,
     },
     ["pythons", "cxx_std", "gcc_min", "releases", "builds", "source"],
@@ -127,6 +131,7 @@ _DOCUMENT = _Row(
         "cuda": _Table(values.MINOR, replace(_row_of(rows.CudaRelease), check=_check_cuda)),
         "torch": _Table(values.MINOR, _TORCH),
         "architectures": _Table(values.MINOR, _row_of(rows.Architecture)),
+        "refused_gpus": _Table(values.TEXT, _row_of(rows.RefusedGpus)),
         "gcc_traps": _Table(values.TEXT, _row_of(rows.GccTrap)),
         "system_traps": _Table(values.TEXT, _row_of(rows.SystemTrap)),
         "gpu_traps": _Table(values.TEXT, _row_of(rows.GpuTrap)),
@@ -140,7 +145,7 @@ _DOCUMENT = _Row(
     }
 )
 # A user who adds a GPU, a GCC or a Python means "this one too".
-_ADDITIVE = re.compile(r"(python|gcc)\.releases|architectures\.[\d.]+\.gpus")
+_ADDITIVE = re.compile(r"(python|gcc)\.releases|architectures\.[\d.]+\.(gpus|arm_only)")
 
 
 def read_files(paths: Sequence[Path], data: dict[str, Any]) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from builder.matrix import gpus, profilers, rules, versions
+from builder.matrix import arm, gpus, profilers, rules, versions
 from builder.matrix.apex import pick_apex
 from builder.matrix.problem import UNKNOWN_VERSION, Problem
 from builder.matrix.ranking import Pair, Ranking
@@ -17,7 +17,8 @@ class Search:
     """The search for one normalised request."""
 
     def __init__(self, matrix: Matrix, request: Request) -> None:
-        self.matrix = matrix
+        self._whole = matrix
+        self.matrix = matrix = matrix.on(arm.platform_of(request, matrix))
         self.request = request
         self.capabilities = {
             gpu: capability for gpu in request.gpu if (capability := gpus.capability(matrix, gpu))
@@ -88,7 +89,9 @@ class Search:
     def _request_problems(self) -> list[Problem]:
         """What is wrong whichever pair is taken."""
         request = self.request
-        if problems := list(unknown_problems(self.matrix, request)):
+        if problems := list(unknown_problems(self._whole, request)):
+            return problems
+        if problems := list(arm.platform_problems(request, self._whole, self.matrix)):
             return problems
         if request.torch == NONE and request.apex:
             message = "apex is an extension of torch, and --torch none leaves torch out."
@@ -168,9 +171,10 @@ class Search:
             builds = [
                 b for b in self.matrix.torch_builds if versions.matches(b.version, request.torch)
             ]
+            where = "" if self.matrix is self._whole else f" on {self.matrix.platform}"
             known = ", ".join(sorted({build.cuda for build in builds}, key=versions.key))
             message = (
-                f"torch {request.torch} has no known build for CUDA {request.torch_cuda}: "
+                f"torch {request.torch} has no known build for CUDA {request.torch_cuda}{where}: "
                 f"it has builds for {known}."
             )
             source = self.matrix.cite(builds[-1].source)

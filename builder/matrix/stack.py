@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from builder.matrix.platform import AMD64
+
 NONE = "none"
 
 
@@ -26,6 +28,7 @@ class Request:
     driver: str | None = None
     glibc: str | None = None
     as_of: str | None = None  # the date whose releases are preferred, as 2021-06-15
+    platform: tuple[str, ...] = ()  # "linux/arm64". Only `publish` takes more than the first.
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,7 @@ class Stack:
     arch_list: tuple[str, ...]  # the entries of TORCH_CUDA_ARCH_LIST: ("8.0", "8.6+PTX")
     glibc: str  # the sysroot to compile against, and the oldest glibc that runs the stack
     driver_min: str
+    platform: str = AMD64.container
 
     @property
     def cuda_minor(self) -> str:
@@ -53,4 +57,5 @@ class Stack:
 
 def describe(stack: Stack) -> str:
     torch = f", torch {stack.torch} for CUDA {stack.torch_cuda}" if stack.torch else ""
-    return f"CUDA {stack.cuda}, GCC {stack.gcc}, Python {stack.python}{torch}"
+    where = "" if stack.platform == AMD64.container else f", on {stack.platform}"
+    return f"CUDA {stack.cuda}, GCC {stack.gcc}, Python {stack.python}{torch}{where}"

@@ -1,10 +1,11 @@
 """The loaded matrix, and look-ups in it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from builder.matrix import versions
+from builder.matrix.platform import AMD64, ARM64
 from builder.matrix.rows import (
     ApexCommit,
     Architecture,
@@ -14,6 +15,7 @@ from builder.matrix.rows import (
     Pin,
     ProfilerLimit,
     ProfilerRelease,
+    RefusedGpus,
     SystemTrap,
     TorchBuild,
     Verified,
@@ -51,6 +53,22 @@ class Matrix:
     python_before_torch: str
     default_oldest_gpu: str
     sysroots: tuple[str, ...]
+    arm_builds: tuple[TorchBuild, ...] = ()
+    refused_gpus: tuple[RefusedGpus, ...] = ()
+    platform: str = AMD64.container  # that of `cudas` and `torch_builds`
+    knows_arm_only: bool = True  # off for a lock that was made for x86 whatever its GPUs
+
+    def on(self, platform: str) -> "Matrix":
+        """With only what exists for that platform. The loaded matrix is x86's."""
+        return self if platform == self.platform else self._on_arm
+
+    @cached_property
+    def _on_arm(self) -> "Matrix":
+        assert self.platform == AMD64.container
+        cudas = tuple(replace(row, origin=row.arm_origin) for row in self.cudas if row.arm_origin)
+        return replace(
+            self, cudas=cudas, torch_builds=self.arm_builds, verified=(), platform=ARM64.container
+        )
 
     def find_cuda(self, version: str) -> CudaRelease | None:
         return self._cuda_by_minor.get(versions.minor(version))
@@ -163,9 +181,10 @@ class Matrix:
 
 def carried_profilers(release: CudaRelease) -> list[ProfilerRelease]:
     """The profilers in a release's files, each tool's default first."""
-    carried = [("ncu", release.ncu, release.origin)]
-    if release.origin != "conda":
-        carried.append(("nsys", release.nsys, release.origin))
+    own = "archive" if release.origin == "wheels" else release.origin  # no wheel has a profiler
+    carried = [("ncu", release.ncu, own)]
+    if own != "conda":
+        carried.append(("nsys", release.nsys, own))
     else:
         # conda-forge has no package of nsys, but its ncu package carries one of the same version.
         carried.append(("nsys", release.ncu, "conda"))

@@ -38,7 +38,9 @@ def unknown_problems(matrix: Matrix, request: Request) -> Iterator[Problem]:
         yield _unknown("gcc", request.gcc, matrix.gcc_majors)
     for gpu in request.gpu:
         capability = gpus.capability(matrix, gpu)
-        if capability is None:
+        if refused := gpus.refusal(matrix, gpu):
+            yield refused
+        elif capability is None:
             message = (
                 f"The GPU {gpu!r} is unknown to the matrix. Give its compute capability instead, "
                 "as in --gpu 8.6 (nvidia-smi --query-gpu=compute_cap --format=csv shows it), "

@@ -18,7 +18,7 @@ from builder.lock.file import parse_lock
 from builder.lock.model import Lock
 from builder.machine.access import Access
 from builder.machine.shell import PIPES, START_SECONDS, ShellAccess
-from builder.matrix.platform import PLATFORM
+from builder.matrix.platform import ARM64
 from builder.places.environment import IMAGE_ROOT, LOCK_IN_TOOLCHAIN, PYTHON_IN_TOOLCHAIN
 from builder.places.place import PLAIN, Place, PlaceOptions, RunOptions
 from builder.util.errors import EnvbuildError, InputError
@@ -109,8 +109,13 @@ class Image(Place):
         return f"{IMAGE_ROOT}/{PYTHON_IN_TOOLCHAIN}" if self.lock else None
 
     def _no_shell(self, complaint: str) -> EnvbuildError:
-        hint = f"The image needs /bin/sh, and the engine must be able to run {PLATFORM.container}."
-        if "source path does not exist" in complaint:
+        hint = f"The image needs /bin/sh, and the engine must be able to run {self.info.platform}."
+        if "format error" in complaint.lower():
+            hint = (
+                f"It is an image for {self.info.platform}, which this engine cannot run. Build it "
+                "for this machine with --platform, or install the package qemu-user-static."
+            )
+        elif "source path does not exist" in complaint:
             hint = (
                 "The engine must see this machine's folders. If it is remote, run envbuild there."
             )
@@ -144,6 +149,7 @@ class Image(Place):
         command += [f"--group-add={group}" for group in os.getgroups() if is_stranger]
         for flag, values in (
             ("--name", [options.name]),
+            ("--platform", {self.info.platform} & {ARM64.container}),
             ("--shm-size", [SHARED_MEMORY]),
             ("--network", [engine.default_network() if for_user else "none"]),
             ("--user", ["0:0" if as_root else caller if as_caller else None]),

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from builder.machine.engine import check_reference
 from builder.matrix.request import spell_capability
@@ -38,7 +38,7 @@ def tags_of(name: str, plan: ImagePlan) -> Tags:
 def name_of(whole: Request, own: Request) -> str:
     """The versions that were asked for, and all else that sets `own` apart from the project."""
     words = []
-    for part, value in vars(whole).items():
+    for part, value in vars(replace(whole, platform=())).items():
         if getattr(own, part) or (part in _ALWAYS_NAMED and value and value != NONE):
             words += _words(part, value)
     name = re.sub(r"[^a-z0-9._-]", "", "-".join(words).lower()) or "default"
@@ -51,10 +51,11 @@ def name_of(whole: Request, own: Request) -> str:
 
 def check_name(name: str) -> str:
     """A user's own name for a stack. It becomes a tag, a file's name and a job's."""
-    if not re.fullmatch(r"[a-z0-9][a-z0-9._-]{0,63}", name) or name.startswith("candidate-"):
+    if not re.fullmatch(r"(?!candidate-)[a-z0-9][a-z0-9._-]{0,63}(?<!-amd64)(?<!-arm64)", name):
         raise InputError(
             f"{name!r:.100} cannot be a stack's name.",
-            "Use up to 64 lower-case letters, digits and . _ -, and do not start with candidate-.",
+            "Use up to 64 lower-case letters, digits and . _ -. envbuild's own tags start with "
+            "candidate-, or end with -amd64 or -arm64.",
         )
     return name
 

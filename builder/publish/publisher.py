@@ -6,8 +6,10 @@ from pathlib import Path
 
 from builder.context import Context
 from builder.lock.model import Lock
+from builder.matrix.platform import ARM64
 from builder.places.image import Image
 from builder.places.place import PlaceOptions
+from builder.publish import platforms
 from builder.publish.names import IMAGE_NAME, Tags, tags_of
 from builder.publish.outcome import StackOutcome, Status, write_json
 from builder.publish.registry import Registry
@@ -59,14 +61,26 @@ class Publisher:
     source: str = ""  # the repository's URL
 
     def publish(self, entry: ListedStack, lock: Lock) -> StackOutcome:
+        registry, name = self.registry, entry.shared_name
+        is_arm = lock.platform == ARM64.container
+        if registry is None or not (is_arm or platforms.has_arm(registry, name)):
+            return self._publish(entry, lock, name)
+        platforms.keep_x86_image(registry, name)
+        outcome = self._publish(entry, lock, platforms.part_tag(name, lock.platform))
+        if outcome.status not in ("pushed", "retagged", "skipped"):
+            return outcome
+        platforms.join(registry, name)
+        return replace(outcome, tags=(f"{registry.repository}:{name}", *outcome.tags))
+
+    def _publish(self, entry: ListedStack, lock: Lock, moving: str) -> StackOutcome:
         plan = plan_image(lock, entry.project.image, entry.project.folder)
         plan = replace(plan, source=self.source)
-        tags, local = tags_of(entry.name, plan), f"{LOCAL_REPOSITORY}:{entry.name}"
+        tags, local = tags_of(moving, plan), f"{LOCAL_REPOSITORY}:{entry.name}"
         outcome = StackOutcome(
             entry.name, "tested", lock.stack, plan.fingerprint, lock=str(entry.lock_path)
         )
         if self.registry and (digest := self.registry.digest(tags.fixed)):
-            status = self._point_name_at(self.registry, digest, tags)
+            status = self._point_name_at(self.registry, digest, tags, lock.platform)
             return self._recorded(replace(outcome, status=status), plan, tags, digest)
 
         # By id, so that what is pushed is what was tested, whatever else the engine is doing.
@@ -87,26 +101,31 @@ class Publisher:
         status = "staged" if self.options.stage else "pushed"
         return self._recorded(replace(outcome, status=status), plan, tags, digest)
 
-    def _point_name_at(self, registry: Registry, digest: str, tags: Tags) -> Status:
+    def _point_name_at(self, registry: Registry, digest: str, tags: Tags, platform: str) -> Status:
         """After a change is reverted, the hash is there already but the name has moved on."""
-        if registry.digest(tags.moving) == digest:
+        if registry.digest(tags.moving) == digest or digest in self._listed(registry, tags.moving):
             return "skipped"
-        self._push(registry, self._pull(f"{registry.repository}@{digest}"), [tags.moving])
+        self._push(registry, self._pull(f"{registry.repository}@{digest}", platform), [tags.moving])
         return "retagged"
+
+    def _listed(self, registry: Registry, tag: str) -> list[str]:
+        return list(registry.engine.manifests(f"{registry.repository}:{tag}").values())
 
     def _candidate(self, tags: Tags, local: str, plan: ImagePlan) -> str | None:
         """What `--stage` pushed is tested and published as it is, not built again."""
         if not self.registry or not (digest := self.registry.digest(tags.candidate)):
             return None
-        image = self.context.engine.inspect(self._pull(f"{self.registry.repository}@{digest}"))
+        image = self.context.engine.inspect(
+            self._pull(f"{self.registry.repository}@{digest}", plan.lock.platform)
+        )
         if image is None or image.labels.get(FINGERPRINT_LABEL) != plan.fingerprint:
             return None
         self.context.engine.tag(image.id, local)
         return image.id
 
-    def _pull(self, reference: str) -> str:
+    def _pull(self, reference: str, platform: str) -> str:
         with self.context.reporter.task(f"Pulling {reference}"):
-            self.context.engine.pull(reference, self.context.store.new_log("pull"))
+            self.context.engine.pull(reference, self.context.store.new_log("pull"), platform)
         return reference
 
     def _push(self, registry: Registry, image: str, tags: Sequence[str]) -> str:

@@ -12,7 +12,7 @@ from packaging.utils import canonicalize_name
 from builder import __version__
 from builder.lock.layers import LAYERS
 from builder.lock.model import Base, Lock, Source
-from builder.matrix.platform import PLATFORM
+from builder.matrix.platform import AMD64, ARM64
 from builder.matrix.stack import describe
 from builder.store.artifact import Artifact
 from builder.targets.dockerfile import ImagePlan
@@ -24,7 +24,7 @@ SPEC_VERSION = "1.6"
 _CONDA = re.compile(r"(?P<name>.+)-(?P<version>[^-]+)-(?P<build>[^-]+)\.(?P<type>conda|tar\.bz2)")
 _WHEEL = re.compile(r"(?P<name>[^-]+)-(?P<version>[^-]+)-.+\.whl")
 _ARCHIVE = re.compile(
-    rf"(?P<name>.+?)(-{PLATFORM.nvidia})?[-_](?P<version>\d[\w+!.]*?)"
+    rf"(?P<name>.+?)(-{AMD64.nvidia}|-{ARM64.nvidia})?[-_](?P<version>\d[\w+!.]*?)"
     r"(-archive|_[\d.]+_linux)?\.(tar\.\w+|tgz|zip|run)"
 )
 
@@ -120,7 +120,7 @@ def _source(source: Source) -> Component:
 
 def _apt(plan: ImagePlan) -> Iterator[Component]:
     """By name alone, unless the project gives a version: a lock does not pin these."""
-    for step in plan.own_steps:
+    for step in plan.steps:
         for package in step.commands[0][1:] if step.name == "apt" else ():
             name, _, version = package.partition("=")
             component = {"type": "library", "bom-ref": f"apt:{package}", "name": name}

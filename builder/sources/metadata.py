@@ -15,7 +15,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 
-from builder.matrix.platform import PLATFORM
+from builder.matrix.platform import AMD64, Platform
 from builder.sources.packages import TORCH, package, section
 from builder.util.toml import tomllib
 
@@ -67,16 +67,18 @@ def requirements_of(wheel: Path) -> list[str]:
     return [str(line) for line in headers.get_all("Requires-Dist", [])]
 
 
-def needs_of_wheel(wheel: Path, python: str) -> tuple[str, ...]:
+def needs_of_wheel(wheel: Path, python: str, platform: Platform) -> tuple[str, ...]:
     """What it needs to be imported with this Python, less torch."""
     declared = _parsed(requirements_of(wheel))
-    return tuple(str(each) for each in declared if applies(each, python) and name_of(each) != TORCH)
+    return tuple(
+        str(each) for each in declared if applies(each, python, platform) and name_of(each) != TORCH
+    )
 
 
-def applies(requirement: Requirement, python: str) -> bool:
+def applies(requirement: Requirement, python: str, platform: Platform = AMD64) -> bool:
     """Whether its marker holds on the target, which has this whole version of Python."""
     version = {"python_version": python.rpartition(".")[0], "python_full_version": python}
-    return requirement.marker is None or requirement.marker.evaluate(PLATFORM.markers | version)
+    return requirement.marker is None or requirement.marker.evaluate(platform.markers | version)
 
 
 def takes_python(specifier: str, python: str) -> bool:

@@ -224,6 +224,8 @@ torch:
   blas_by_version:
     "<2.4": [mkl-static<2023, mkl-include<2023]
     ">=2.4": [mkl-static<2025, mkl-include<2025]
+  # MKL is for x86 alone. PyTorch's own Arm wheels with CUDA use NVIDIA's NVPL.
+  blas_on_arm: [nvpl-blas, nvpl-lapack]
   first_with_device_asserts: "2.0"
   # Estimates: a build's disk space, as a multiple of its source's size.
   disk_factor: {cpu: 6, cuda: 12, debug: 40}

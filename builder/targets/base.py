@@ -6,7 +6,7 @@ from pathlib import Path
 from builder.context import Context
 from builder.lock.model import Base
 from builder.machine.engine import ImageInfo
-from builder.matrix.platform import PLATFORM
+from builder.matrix.platform import AMD64
 from builder.targets.dockerfile import FIRST_UID
 from builder.util.errors import BuildError, EnvbuildError
 
@@ -14,7 +14,7 @@ _LAST_UID = 60000  # UID_MAX of login.defs
 _REPIN = "To take whatever that name means now: envbuild lock --upgrade base"
 
 
-def pin_base(base: Base, context: Context, *, newest: bool = False) -> Base:
+def pin_base(base: Base, platform: str, context: Context, *, newest: bool = False) -> Base:
     """By digest, or by image id if no registry has it. `newest` asks the registry again."""
     engine = context.engine  # raises if there is none
     if base.pinned and not newest:
@@ -23,17 +23,22 @@ def pin_base(base: Base, context: Context, *, newest: bool = False) -> Base:
     digest = _digest(base.image, image) if image else None
     if image and digest == image.id and not _is_in_a_registry(Base(base.image, digest), context):
         digest = None
-    if image is None or image.platform != PLATFORM.container or (newest and digest):
-        image = _pull(base.image, context)
-        digest = _digest(base.image, image)
+    if image is None or image.platform != platform or (newest and digest):
+        name = base.image
+        # An engine keeps one platform under a name, and the machine's own must stay there.
+        is_foreign = image.platform != platform if image else platform != AMD64.container
+        if is_foreign and not context.store.settings.offline:
+            name = Base(name, engine.manifests(name).get(platform)).reference
+        image = _pull(name, platform, context)
+        digest = _digest(name, image)
     return Base(base.image, digest, None if digest else image.id, image.user)
 
 
-def base_reference(base: Base, context: Context) -> str:
+def base_reference(base: Base, platform: str, context: Context) -> str:
     """A name for FROM that means exactly the pinned image, which is now in the engine."""
     if base.digest:
         if context.engine.inspect(base.reference) is None:
-            _pull(base.reference, context)
+            _pull(base.reference, platform, context)
         return base.reference
     assert base.id
     if (named := context.engine.inspect(base.image)) and named.id == base.id:
@@ -72,19 +77,19 @@ def _is_in_a_registry(base: Base, context: Context) -> bool:
     return False
 
 
-def _pull(reference: str, context: Context) -> ImageInfo:
+def _pull(reference: str, platform: str, context: Context) -> ImageInfo:
     advice = f"Pull or load {reference} yourself, or name a copy that you can reach with --base."
     if context.store.settings.offline:
         raise EnvbuildError(f"the base {reference} is not here, and this build is offline.", advice)
     try:
         with context.reporter.task(f"Pulling {reference}"):
-            context.engine.pull(reference, context.store.new_log("pull"))
+            context.engine.pull(reference, context.store.new_log("pull"), platform)
     except BuildError as error:
         raise BuildError(error.message, error.log, advice) from error
     image = context.engine.inspect(reference)
-    if image is None or image.platform != PLATFORM.container:
+    if image is None or image.platform != platform:
         raise EnvbuildError(
-            f"{reference} is not an image for {PLATFORM.container}.", "Choose another --base."
+            f"{reference} is not an image for {platform}.", "Choose another --base."
         )
     return image
 

@@ -66,7 +66,7 @@ def make_bundle(
         _write_project(attachments[_PROJECT], lock, project, out)
         if with_base:
             attachments[_BASE] = Path(name, _BASE)
-            _save_base(lock.base, attachments[_BASE], context)
+            _save_base(lock, attachments[_BASE], context)
         sources = [
             (each.git, each.commit, *each.unused_submodules)
             for each in lock.sources
@@ -135,8 +135,9 @@ def _project_files(lock: Lock, project: Project) -> Iterator[tuple[str, Path]]:
         yield PROJECT_FILE, project.file
 
 
-def _save_base(base: Base, path: Path, context: Context) -> None:
-    engine, reference = context.engine, base_reference(base, context)
+def _save_base(lock: Lock, path: Path, context: Context) -> None:
+    engine, base = context.engine, lock.base
+    reference = base_reference(base, lock.platform, context)
     image = engine.inspect(reference)
     # By id, so that loading it replaces no tag on the other machine.
     command = [engine.program, "save", "--output", str(path), image.id if image else reference]

@@ -11,6 +11,7 @@ from builder import __version__
 from builder.lock.file import dump_lock
 from builder.lock.layers import RDMA
 from builder.lock.model import Lock
+from builder.matrix.platform import AMD64, PLATFORMS
 from builder.matrix.stack import Stack, describe
 from builder.places.environment import (
     IMAGE_ROOT,
@@ -186,7 +187,13 @@ def stack_name(stack: Stack) -> str:
         parts.append(f"torch{stack.torch}")
     if stack.torch_cuda not in (None, stack.cuda_minor):
         parts.append(f"cu{stack.torch_cuda}".replace(".", ""))
-    return "-".join([*parts, f"py{stack.python}", *(["apex"] if stack.apex else [])])
+    parts += [f"py{stack.python}", *(["apex"] if stack.apex else [])]
+    return for_platform("-".join(parts), stack.platform)
+
+
+def for_platform(name: str, platform: str) -> str:
+    """x86 goes without saying."""
+    return name if platform == AMD64.container else f"{name}-{PLATFORMS[platform].architecture}"
 
 
 def _environment(stack: Stack, own: Mapping[str, str]) -> Environment:

@@ -5,8 +5,9 @@ from dataclasses import replace
 from builder.context import Context
 from builder.lock.inputs import LockInputs, drift
 from builder.lock.model import Lock
-from builder.machine.host import host_glibc
+from builder.machine.host import emulates, host_glibc, require_linux
 from builder.matrix import versions
+from builder.matrix.platform import AMD64, PLATFORMS
 from builder.matrix.request import normalise
 from builder.matrix.stack import Request, Stack
 from builder.util.errors import EnvbuildError
@@ -23,12 +24,27 @@ def binding_hardware(wanted: LockInputs, previous: Lock | None, context: Context
     """
     request, glibc = wanted.project.request, _old_glibc()
     is_current = previous is not None and not drift(previous.inputs, wanted.as_json())
-    if previous and is_current and _runs_on(previous.stack, glibc):
+    own = require_linux().container
+    # Of several platforms, or of none, the machine takes its own.
+    binds = len(request.platform) > 1 or not (request.platform or own == AMD64.container)
+    is_foreign = binds and previous is not None and previous.platform != own
+    if previous and is_current and _runs_on(previous.stack, glibc) and not is_foreign:
         return Request()
     # Naming a GPU names another machine, such as a cluster's compute nodes.
     machine = Request() if request.gpu else context.hardware
+    machine = replace(machine, platform=(own,) if binds else ())
     driver = None if request.driver else machine.driver
     return normalise(replace(machine, driver=driver, glibc=None if request.glibc else glibc))
+
+
+def require_platform(platform: str) -> None:
+    own = require_linux().container
+    if platform != own and not emulates(PLATFORMS[platform]):
+        raise EnvbuildError(
+            f"the toolchain is for {platform}, and this machine is {own}.",
+            "Install it on such a machine: `envbuild lock` and `envbuild bundle` work from here.\n"
+            f"For this machine, lock it with --platform {own}.",
+        )
 
 
 def require_glibc(stack: Stack) -> None:

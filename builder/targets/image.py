@@ -58,7 +58,9 @@ def build_image(plan: ImagePlan, tag: str, options: EngineOptions, context: Cont
 
 def _build(plan: ImagePlan, tag: str, options: EngineOptions, context: Context) -> None:
     engine, store, reporter = context.engine, context.store, context.reporter
-    base = base_reference(plan.lock.base, context)
+    platform = plan.lock.platform
+    base = base_reference(plan.lock.base, platform, context)
+    engine.require_runs(base, platform)
     if plan.account and not plan.uid:
         plan = replace(plan, uid=uid_in(base, plan.account, context))
     note_what_it_lacks(plan, reporter)
@@ -75,7 +77,15 @@ def _build(plan: ImagePlan, tag: str, options: EngineOptions, context: Context) 
                 _offer_wheels(plan, folder, context)
             with reporter.task(f"Building {tag}"):
                 log, on_line = store.new_log("image"), _following(plan, reporter)
-                engine.build(folder, tag, log, network=network, extra=extra, on_line=on_line)
+                engine.build(
+                    folder,
+                    tag,
+                    log,
+                    platform=platform,
+                    network=network,
+                    extra=extra,
+                    on_line=on_line,
+                )
                 # With the user's arguments, a second build might push.
                 if not options.engine_arguments:
                     _keep_wheels(plan, folder, network, log, context)
@@ -107,7 +117,14 @@ def _keep_wheels(
 
     def export(stage: str, out: Path) -> None:
         with engine.draft() as draft:
-            engine.build(folder, draft, log, network=network, extra=["--target", stage])
+            engine.build(
+                folder,
+                draft,
+                log,
+                platform=plan.lock.platform,
+                network=network,
+                extra=["--target", stage],
+            )
             engine.copy_out(draft, "/built/.", out, log)
 
     for step, _, key in _compiled(plan):

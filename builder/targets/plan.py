@@ -104,7 +104,11 @@ def layer_steps(layers: Layers, stack: Stack) -> list[Step]:
 def _recipe_arguments(step: str, layers: Layers, stack: Stack) -> tuple[str, ...]:
     nvcc = layers.get("nvcc", ())
     if step == "tools":
-        return components.names("tools", "programs")
+        locked = " ".join(f"/{file.filename}" for file in layers.get("tools", ()))
+        absent = [
+            name for name in components.names("tools", "optional") if f"/{name}-" not in locked
+        ]
+        return tuple(name for name in components.names("tools", "programs") if name not in absent)
     if step == "nvcc" and any(file.name.endswith(".run") for file in nvcc):
         return tuple(_runfile_folders())
     # A profiler that is supplied on its own may meet any CUDA.

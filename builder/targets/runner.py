@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
+from builder.matrix.platform import AMD64, platform_named
 from builder.store.artifact import Artifact
 from builder.store.fetching import Fetching
 from builder.store.store import Store
@@ -32,7 +33,7 @@ _SEARCH_PATHS = (
     *("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH", "LD_LIBRARY_PATH"),
     *("PKG_CONFIG_PATH", "CMAKE_PREFIX_PATH", "MPI_HOME", "MPICC", "MPICXX", "OPAL_PREFIX"),
 )
-_PASSED_ON = ("PATH", "MAX_JOBS", "LANG", "LC_ALL")
+_PASSED_ON = ("PATH", "MAX_JOBS", "LANG", "LC_ALL", "QEMU_LD_PREFIX")
 
 
 def _odd_characters(path: Path) -> list[str]:
@@ -169,6 +170,10 @@ class StepRunner:
             "ENVBUILD_MICROMAMBA": str(micromamba(self.installer, self.store)),
             "ENVBUILD_UNPACKED": str(self.store.folder("unpacked")),
             "ENVBUILD_WORK": str(work),
+            # Under emulation, the shell is still this machine's.
+            "ENVBUILD_MACHINE": (
+                platform_named(self.installer.name.partition("/")[0]) or AMD64
+            ).machine,
             "ENVBUILD_FULL": "1" if self.full_toolkit else "",
             "ENVBUILD_BUILT": str(built or ""),
             "ENVBUILD_PRECOMPILED": str(self.store.folder("precompiled")),

@@ -11,7 +11,7 @@ from builder.lock import components
 from builder.lock.distributions import fetch_wheels
 from builder.lock.layers import BY_NAME, INSTALLER
 from builder.lock.uv import Solver
-from builder.machine.host import host_glibc, require_linux
+from builder.machine.host import host_glibc, own_platform, require_linux
 from builder.matrix.resolve import resolve
 from builder.matrix.stack import NONE, Request, Stack
 from builder.sources.spec import Repository, SourceSpec
@@ -40,6 +40,7 @@ def toolchain_path(
         name: [getattr(stack, part, None) for part in BY_NAME[name].chosen_by or ()]
         for name in {"tools", *layers}
     }
+    chosen["tools"].append(stack.platform)  # machines of both kinds may share a home
     steps = layer_steps(dict.fromkeys(chosen, _ANY_FILES), stack)
     recipes = recipe_texts(recipe for step in steps for recipe, *_ in step.commands)
     key = digest_of([chosen, recipes, components.section().plain(), *sorted(wheels)])[:12]
@@ -77,18 +78,18 @@ def cached_package(requirement: str, python: str, context: Context) -> Path:
     """The folder of one wheel, unpacked. Only the first call solves and downloads."""
 
     def unpack(folder: Path) -> None:
-        solver = Solver(context.store, python, host_glibc() or "2.17")
+        solver = Solver(context.store, python, host_glibc() or "2.17", platform=require_linux())
         extract(fetch_wheels([requirement], solver, context.reporter)[0], folder)
 
     name = re.split(r"[^\w-]", requirement)[0]
-    key = digest_of([requirement, python, host_glibc()])[:12]
+    key = digest_of([requirement, python, host_glibc(), require_linux()])[:12]
     return made_once(context.store.folder("toolchains") / f"{name}-{key}", unpack)
 
 
 def bare_stack(context: Context, cuda: str | None) -> Stack:
     """A stack for this machine with no torch and no profilers."""
     request = Request(cuda=cuda, torch=NONE, nsys=NONE, ncu=NONE, glibc=host_glibc())
-    resolution = resolve(request, context.matrix)
+    resolution = resolve(replace(request, platform=own_platform()), context.matrix)
     if resolution.stack is None:
         raise EnvbuildError(resolution.problems[0].message, "Build in a container: envbuild image")
     return resolution.stack

@@ -16,7 +16,7 @@ from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 from rattler import Gateway
 
 from builder.matrix import versions
-from builder.matrix.platform import PLATFORM
+from builder.matrix.platform import AMD64
 from builder.store.retry import FetchError, ForbiddenError, NotFoundError
 from builder.store.settings import Settings
 from builder.store.transport import Transport
@@ -73,7 +73,7 @@ class Origins:
 
     def conda(self, package: str) -> list[CondaRecord]:
         query = Gateway().query(
-            [self._settings.conda], [PLATFORM.conda, "noarch"], [package], recursive=False
+            [self._settings.conda], [AMD64.conda, "noarch"], [package], recursive=False
         )
         found = {
             CondaRecord(str(record.version), tuple(record.depends))
@@ -126,7 +126,7 @@ def _wheel(file: dict[str, Any], page_url: str) -> Wheel | None:
         return None
     for tag in sorted(tags, key=str):
         usable = tag.platform == "any" or (
-            "linux" in tag.platform and PLATFORM.machine in tag.platform
+            "linux" in tag.platform and AMD64.machine in tag.platform
         )
         if usable and not tag.abi.endswith("t"):
             python = f"{tag.abi[2]}.{tag.abi[3:].rstrip('m')}" if tag.abi[:2] == "cp" else None

@@ -5,7 +5,7 @@ import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 
 from builder.matrix import versions
-from builder.matrix.platform import PLATFORM
+from builder.matrix.platform import AMD64
 from builder.matrix.table import Matrix
 from scripts.refresh.origins import Origins
 from scripts.refresh.proposal import Proposal
@@ -16,7 +16,7 @@ def propose(matrix: Matrix, origins: Origins) -> Iterator[Proposal]:
         found = (record.version for record in origins.conda(package))
         return [version for version in found if re.fullmatch(r"\d+\.\d+\.\d+", version)]
 
-    yield from _additions("gcc", matrix.gcc_releases, final(f"gxx_impl_{PLATFORM.conda}"))
+    yield from _additions("gcc", matrix.gcc_releases, final(f"gxx_impl_{AMD64.conda}"))
     yield from _additions("python", matrix.pythons, map(versions.minor, final("python")))
 
 

@@ -9,7 +9,7 @@ from urllib.parse import unquote
 from packaging.requirements import Requirement
 
 from builder.matrix import versions
-from builder.matrix.platform import PLATFORM
+from builder.matrix.platform import AMD64
 from builder.matrix.table import Matrix
 from builder.util.errors import EnvbuildError
 from scripts.refresh.origins import Origins, Wheel, member, releases
@@ -128,9 +128,9 @@ def release_table(source: str) -> dict[str, tuple[str, ...]]:
     table = re.search(r"(?ms)^PYTORCH_RELEASES_CODE_CC[^=\n]*= (\{.*?^\})", source)
     builds = ast.literal_eval(table[1]) if table else {}
     return {
-        cuda: arch_list(" ".join(f"sm_{code}" for code in platforms[PLATFORM.machine]))
+        cuda: arch_list(" ".join(f"sm_{code}" for code in platforms[AMD64.machine]))
         for cuda, platforms in builds.items()
-        if PLATFORM.machine in platforms
+        if AMD64.machine in platforms
     }
 
 

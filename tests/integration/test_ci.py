@@ -32,6 +32,8 @@ def test_this_repositorys_workflows_pass_actionlint(actionlint):
         [],
         ["--gpu-runner", "self-hosted", "--gpu-runner", "gpu", "--gpu", "RTX 3090"],
         ["--registry", "registry.example.org/lab/tools", "--runner", "big", "--branch", "release"],
+        ["--registry", "123456789012.dkr.ecr.eu-west-1.amazonaws.com/a", "--smoke-skip", "debug"],
+        ["--platform", "linux/amd64,linux/arm64", "--gpu-runner", "a", "--arm-gpu-runner", "b"],
         ["--install-from", "git+https://git.example.org/envbuild.git@v1#egg=envbuild"],
     ],
 )

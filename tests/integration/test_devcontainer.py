@@ -67,6 +67,7 @@ def open_and_compile(program, engine, home):
         assert devcontainer("exec", "bash", "-c", script).strip() == "developer"
         assert (home / "paper/kernel").stat().st_uid == HOST_USER
         assert "cache_miss\t1" in devcontainer("exec", "ccache", "--print-stats")
+        devcontainer("exec", "sh", "-c", "ssh -V && ps && curl --version && less --version")
         assert "16G" in devcontainer("exec", "df", "-h", "/dev/shm")
         assert "SYS_PTRACE" in " ".join(state["HostConfig"]["CapAdd"])
     finally:

@@ -259,3 +259,15 @@ def test_ctrl_c_leaves_no_process_container_or_tag(envbuild, cache, tags, light_
         time.sleep(0.5)
     assert run("docker", "image", "inspect", image, check=False).returncode
     assert not [path for path in cache.glob("tmp/context-*") if path.is_dir()]
+
+
+def test_the_image_has_libibverbs_certificates_and_the_usual_path_of_cuda(image):
+    script = """
+        python -c 'import ctypes; ctypes.CDLL("libibverbs.so.1"); ctypes.CDLL("libmlx5.so.1")'
+        /usr/local/cuda/bin/nvcc --version
+        grep -c BEGIN /etc/ssl/certs/ca-certificates.crt
+        du -sb /opt/envbuild/rdma/ && du -sb /opt/envbuild
+    """
+    printed = run("docker", "run", "--rm", "--network=none", image, "sh", "-ec", script).stdout
+    added, whole = (int(line.split()[0]) for line in printed.splitlines()[-2:])
+    assert added < whole / 100

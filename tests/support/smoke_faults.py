@@ -39,6 +39,7 @@ def _dropping(old, new):
 
 
 _SKEWED = "torch.nn.modules.module.register_module_forward_hook(lambda m, i, o: o * 1.01 if o.is_cuda else o)"  # noqa: E501
+_NO_SUM = ("across_ranks.py", "dist.all_reduce(values)", "pass")
 
 WITHOUT_GPU = [
     Fault("versions", "but the lock has", tool=("nsys", "echo Nsight Systems version 2019.1.1")),
@@ -66,6 +67,8 @@ WITHOUT_GPU = [
     ),
     Fault("sanitizer-starts", "exited", tool=("compute-sanitizer", "$REAL --no-such-flag")),
     Fault("cuda-gdb-host", "cuda-gdb", tool=("nvcc", _dropping("-g", "-Xlinker=-s"))),
+    Fault("rdma", "libibverbs exited", edit=("list_rdma.py", "DEVICES.glob", "DEVICES.lost")),
+    Fault("gloo-all-reduce", "wrong sum", edit=_NO_SUM),
 ]
 
 WITH_GPU = [
@@ -153,6 +156,9 @@ TRANSFERS = [
         edit=("torch_transfers.py", "network(inputs).sin().mean().backward()", _HANG),
     ),
 ]
+
+# Each rank runs this one, so it needs two GPUs.
+ACROSS_RANKS = Fault("nccl-across-ranks", "wrong sum", edit=_NO_SUM)
 
 
 def run_checks(folder, env, *arguments, fault=None, devices=None):

@@ -13,6 +13,7 @@ from builder.cli.main import build_app
 from builder.matrix.request import REQUEST_KEYS
 from builder.project import file as project_file
 from builder.project.extensions import extension_specs
+from builder.publish import section
 from builder.publish.section import parse_section
 from builder.util.errors import InputError
 from scripts import command_reference
@@ -83,7 +84,7 @@ def test_messages_name_no_page_that_the_wheel_lacks():
 
 def test_the_schema_has_the_keys_that_envbuild_reads():
     assert {key.replace("-", "_") for key in SCHEMA["properties"]} == set(project_file._KEYS)
-    assert set(SCHEMA["definitions"]["stack"]["properties"]) == set(REQUEST_KEYS)
+    assert set(SCHEMA["definitions"]["stack"]["properties"]) == {*REQUEST_KEYS, *section._OWN_KEYS}
 
 
 def examples(*pages):

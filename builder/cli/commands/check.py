@@ -10,6 +10,7 @@ from builder.cli.command import PROJECT, STACK, Json, command
 from builder.cli.output import print_json, print_table
 from builder.context import Context
 from builder.matrix import rules
+from builder.matrix.arm import platform_warning
 from builder.matrix.request import as_flags, normalise
 from builder.matrix.resolve import Resolution, resolve
 from builder.matrix.stack import Stack
@@ -20,9 +21,16 @@ _TITLES = {"cuda": "CUDA", "gcc": "GCC", "python": "Python", "arch_list": "GPU c
 @command(context=STACK | PROJECT)
 def check(context: Context, as_json: Json = False) -> None:
     request, matrix = context.request(context.project.request), context.matrix
+    if request.gpu and context.project.file and context.project.lock_path.exists():
+        from builder.lock.update import as_locked_in  # slow, and `check` must be quick
+
+        matrix = as_locked_in(context.project.lock_path, matrix, request)
     resolution = resolve(request, matrix)
     stack = resolution.stack
     pins = matrix.pins(stack) if stack else ()
+    if stack and not matrix.knows_arm_only:
+        held = platform_warning(request, context.matrix, stack.platform)
+        resolution = replace(resolution, warnings=(*resolution.warnings, *filter(None, [held])))
     if stack and not request.gpu:
         here = context.hardware_problems(stack, with_driver=not request.driver)
         detected = [f"On this machine: {each.message} --gpu auto chooses for it." for each in here]

@@ -23,6 +23,8 @@ _PIPELINE = {
     "gpu_runner": flag(
         list[str], "--gpu-runner", "LABEL", "Publish only what passes on this runner. Repeats."
     ),
+    "arm_runner": flag(list[str], "--arm-runner", "LABEL", "--runner, for the Arm stacks."),
+    "arm_gpu_runner": flag(list[str], "--arm-gpu-runner", "LABEL", "--gpu-runner, for those."),
     "branch": flag(list[str], "--branch", "NAME", "Publish from this branch. Repeats."),
     "stage": flag(str, "--stage", "NAME", "GitLab's stage for the jobs. [default: deploy]"),
     **SMOKE_CHOICE,

@@ -148,6 +148,7 @@ facts: |
   [Downloading|Using cached] {sdist:name}.tar.gz
   Failed to [build|download and build] {requirement:name}==
   ^[Processing|Obtaining] [/|.|file:|*/] => local_build yes
+  [aarch64|sbsa-linux|linux-sbsa|NVIDIA GH200|NVIDIA GB200|NVIDIA GB300|NVIDIA GB10|DGX Spark] => arm yes
   @apex => uses_apex apex
   [torch|Error compiling objects for extension] => uses_torch torch
   torchaudio => uses_torchaudio torchaudio

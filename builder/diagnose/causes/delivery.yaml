@@ -239,3 +239,54 @@ disk-full:
     - match: "[No space left on device|Disk quota exceeded]"
       near: "[@installing|/nvcc|ninja:|cc1plus|/opt/envbuild|Failed to extract|Failed to install]"
       given: "[@gpu_work|envbuild]"
+
+wrong-platform:
+  why: >
+    This image, program or library was built for another kind of processor. GH200, GB200 and DGX
+    Spark machines are Arm, and most images and wheels are for x86.
+  advice: Take its build for this machine, or make one. `uname -m` says which this is.
+  fix:
+    - envbuild install ./toolchain --gpu auto
+    - envbuild doctor
+  explains: [wheel-unsupported, image-tag-gone]
+  signs:
+    - match: |
+        exec *: exec format error
+        exec user process caused* exec format error
+        exec container process *: Exec format error
+        cannot execute binary file: Exec format error
+        Exec format error: '*/[nvcc|ptxas|ninja|cmake|cuobjdump]'
+        no matching manifest for linux/[arm64|amd64]
+        was built for another kind of processor
+        Relocations in generic ELF (EM: [62|183])
+      given: "[@gpu_work|envbuild|/opt/nvidia]"
+    - match: "_x86_64.whl is not a supported wheel on this platform"
+      given: "[aarch64|GH200|GB200|GB300|GB10|DGX Spark]"
+      fix: envbuild ext {provider_source}
+    - match: "platform (linux/amd64) does not match the detected host platform (linux/arm64"
+      given: "[@gpu_work|envbuild]"
+      level: warning
+
+page-size:
+  why: >
+    This kernel has pages of 16 or 64 KiB, as on most GH200 and GB200 machines, and the program was
+    built for pages of 4 KiB.
+  advice: >
+    Upgrade the package, or build it on this machine. For jemalloc, set JEMALLOC_SYS_WITH_LG_PAGE=16
+    or configure it with --with-lg-page=16; for a library, link with -z max-page-size=65536.
+  fix:
+    - getconf PAGESIZE
+  signs:
+    - match: |
+        <jemalloc>: Unsupported system page size
+        ELF load command [alignment|address/offset] not [page-aligned|properly aligned]
+        is not aligned for this kernel's pages
+
+nccl-no-rdma:
+  why: NCCL found no libibverbs, so between nodes it uses TCP, and not InfiniBand or RoCE.
+  advice: This matters only with several nodes that have such a network.
+  fix:
+    - envbuild smoke --only rdma
+  signs:
+    - match: "NCCL WARN Failed to open libibverbs.so"
+      level: hint

@@ -133,7 +133,7 @@ apex-torch-mismatch:
 torch-cpu-only:
   why: >
     This torch was built without CUDA, so no driver or toolkit can make it use a GPU. PyPI gives
-    such a build on Windows and macOS, and conda often picks one by itself.
+    such a build on Windows and macOS, and on Arm before 2.11. conda often picks one by itself.
   advice: Install a CUDA build, and check that requirements.txt does not replace it.
   keep: [torch, gpu, driver, python]
   fix:

@@ -3,6 +3,7 @@
 from builder.machine.python import Torch
 from builder.machine.survey import Machine
 from builder.matrix import gpus
+from builder.matrix.platform import AMD64, platform_named
 from builder.matrix.table import Matrix
 
 
@@ -45,3 +46,10 @@ def target_capabilities(machine: Machine, matrix: Matrix) -> dict[str, str]:
     """Those of the GPUs that --gpu names, or else of the machine's."""
     named = {name: gpus.capability(matrix, name) or "" for name in machine.target_gpus}
     return {name: each for name, each in named.items() if each} or capabilities(machine, matrix)
+
+
+def platform(machine: Machine) -> str:
+    """That of the Python, or else of the machine."""
+    if machine.python and machine.python.soabi:
+        return machine.python.platform.container
+    return (platform_named(machine.host.machine) or AMD64).container

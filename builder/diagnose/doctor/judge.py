@@ -14,6 +14,7 @@ from builder.diagnose.doctor.checks import (
     interconnect,
     libraries,
     packages,
+    processor,
     profiling,
     pytorch,
     toolkit,
@@ -24,6 +25,9 @@ from builder.matrix.table import Matrix
 
 # From the driver upwards, since a fault lower down can be the cause of those above it.
 CHECKS: tuple[Check, ...] = (
+    processor.software_is_native,
+    processor.gpus_are_served,
+    processor.page_size,
     containers.wsl_reaches_gpu,
     driver.module_matches_library,
     driver.driver_works,

@@ -74,6 +74,7 @@ def install_fitting_torch(machine: Machine, matrix: Matrix) -> tuple[str, ...]:
         glibc=machine.image.glibc if machine.image else machine.host.glibc,
         nsys=NONE,
         ncu=NONE,
+        platform=(facts.platform(machine),),
     )
     for release in (facts.torch_release(machine), None):
         try:
@@ -81,7 +82,7 @@ def install_fitting_torch(machine: Machine, matrix: Matrix) -> tuple[str, ...]:
         except EnvbuildError:
             continue
         if stack and stack.torch and stack.torch_cuda:
-            build = matrix.torch_build(stack.torch, stack.torch_cuda)
+            build = matrix.on(stack.platform).torch_build(stack.torch, stack.torch_cuda)
             companions = [name for name in _TORCH_FAMILY if facts.installed(machine, name)]
             wanted = torch_requirements(matrix, stack, companions)
             index = [] if build.on_pypi else index_option(build.variant)

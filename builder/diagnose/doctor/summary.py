@@ -63,6 +63,7 @@ def _system(machine: Machine) -> str:
     host = machine.host
     parts = [
         host.os,
+        host.machine != "x86_64" and host.machine,
         host.glibc and f"glibc {host.glibc}",
         host.wsl and f"WSL {host.wsl}",
         host.container and "in a container",

@@ -15,6 +15,7 @@ from . import fatbin
 _MAGIC = b"\x7fELF\x02\x01"  # 64 bits, little-endian
 _HEADER = struct.Struct("<16xHH12xQQ6xHHHHH")
 _SECTION = struct.Struct("<II16xQQII16x")
+_SEGMENT, _LOAD = struct.Struct("<I4xQQ"), 1
 _SYMBOL = struct.Struct("<IBxH16x")
 _DYNAMIC, _DYNSYM, _VERDEF, _VERNEED, _VERSYM = 6, 11, 0x6FFFFFFD, 0x6FFFFFFE, 0x6FFFFFFF
 _NEEDED, _SONAME, _RPATH, _RUNPATH = 1, 14, 15, 29
@@ -59,8 +60,14 @@ class Binary:
             flags = dict(struct.unpack_from("<II", data, segments + step * n) for n in range(count))
             # With no such segment, the loader assumes that the stack must be executable.
             self.executable_stack = bool(flags.get(_GNU_STACK, _EXECUTABLE) & _EXECUTABLE)
+            headers = (_SEGMENT.unpack_from(data, segments + step * n) for n in range(count))
+            # A segment is mapped from its place in the file, so both must lie alike in a page.
+            self._shifts = [address - at for kind, at, address in headers if kind == _LOAD]
             self._read_dynamic(data)
             self._read_versions(data)
+
+    def fits_pages(self, size: int) -> bool:
+        return not any(shift % size for shift in self._shifts)
 
     def gpu_targets(self) -> set[str]:
         """Such as sm_80 and sm_90a for GPU code, and compute_90 for PTX."""

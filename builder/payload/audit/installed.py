@@ -19,7 +19,7 @@ _CUDA = r"lib(cu(dart|blas|blasLt|dnn|sparse|solver|rand|fft)|nccl|nvrtc|nvJitLi
 # what torch, CUDA, the C and C++ libraries or the machine itself must provide is held against one.
 _DECISIVE = re.compile(
     rf"another torch\)|C\+\+ ABI|needs ({_TORCH.pattern}|{_CUDA}|GLIBC|CXXABI)|symbol: nccl"
-    r"|executable stack"
+    r"|executable stack|kind of processor|kernel's pages"
 )
 # torch and NVIDIA's libraries have checks of their own.
 _NOT_AUDITED = re.compile(r"torch|nvidia-(cu|nccl|nv).*|(pytorch-)?triton")

@@ -17,6 +17,7 @@ from .elf import Binary, Symbol, Unreadable
 DRIVER = {"libcuda.so.1": re.compile("cu[A-Z]"), "libnvidia-ml.so.1": re.compile("nvml[A-Z]")}
 FIRST_GLIBC_WITHOUT_EXECUTABLE_STACKS = (2, 41)
 
+_MACHINES = {62: "x86_64", 183: "aarch64"}  # by ELF's number
 _SYSTEM_FOLDERS = ("lib/*-linux-gnu", "usr/lib/*-linux-gnu", "lib64", "usr/lib64", "lib", "usr/lib")
 _NEW_STRING, _OLD_STRING = re.compile("__cxx11|B5cxx11"), re.compile("(RK|[PEO])Ss")
 _OF_TORCH = re.compile(
@@ -60,7 +61,10 @@ class Loader:
         `fallback` are folders whose libraries its package may load by hand.
         """
         if module.machine != self._python.machine:
-            return [f"{module.path.name} was built for another kind of processor"]
+            built, own = (_MACHINES.get(each.machine, "unknown") for each in (module, self._python))
+            return [
+                f"{module.path.name} was built for another kind of processor: {built}, not {own}"
+            ]
         tag = re.search(r"\.(cpython-\w+)-", module.path.name)
         if tag and f"{tag[1]}-" not in f"{sysconfig.get_config_var('SOABI')}-":
             return [f"{module.path.name} was built for another Python, {tag[1]}"]
@@ -146,6 +150,9 @@ def _unloadable(binary: Binary, loaded: dict[str, Binary]) -> Iterator[str]:
     name = binary.path.name
     if binary.executable_stack and _glibc() >= FIRST_GLIBC_WITHOUT_EXECUTABLE_STACKS:
         yield f"{name} asks for an executable stack, which this glibc refuses"
+    page = os.sysconf("SC_PAGE_SIZE")
+    if not binary.fits_pages(page):
+        yield f"{name} is not aligned for this kernel's pages of {page >> 10} KiB"
     for needed in binary.needed:
         library = loaded.get(needed)
         if library is None and needed not in DRIVER:

@@ -104,7 +104,8 @@ def build_wheel(build: Build) -> None:
     _install_tools(build)
     if build.kind == "torch":
         # Its CUDA libraries are those that came for this build, not those of the torch it replaces.
-        runtime = replace(runtime, nvidia=tuple(sorted(build.tools.glob("nvidia/*"))))
+        wheels = [*sorted(build.tools.glob("nvidia/*")), *build.tools.glob("nvpl")]
+        runtime = replace(runtime, nvidia=tuple(wheels))
         build = replace(build, borrowed=build.borrowed or build.tools)
     env = _environment(build, runtime)
     if build.kind == "torch":

@@ -47,6 +47,8 @@ def cmake_environment(view: Path, tools: Path, given: Mapping[str, str]) -> dict
     }
     if (tools / "include/mkl.h").exists():
         defaults.update(CMAKE_INCLUDE_PATH=f"{tools}/include", CMAKE_LIBRARY_PATH=f"{tools}/lib")
+    if (tools / "nvpl/lib").is_dir():
+        defaults.update(_as_generic_blas(tools / "nvpl/lib"))
     if shutil.which("ccache"):
         defaults.update(
             {f"CMAKE_{each}_COMPILER_LAUNCHER": "ccache" for each in ("C", "CXX", "CUDA")}
@@ -58,6 +60,14 @@ def cmake_environment(view: Path, tools: Path, given: Mapping[str, str]) -> dict
     if is_on(env, "USE_CUDA"):
         defaults.update(_find_libraries(view / "cuda", env, given))
     return {**defaults, **env, **_project_include(view, env)}
+
+
+def _as_generic_blas(nvpl: Path) -> dict[str, str]:
+    """BLAS=NVPL needs CMake files that its wheels lack, and older releases do not know it."""
+    for name in ("blas", "lapack"):
+        if not (nvpl / f"lib{name}.so").is_symlink():
+            (nvpl / f"lib{name}.so").symlink_to(f"libnvpl_{name}_lp64_gomp.so.0")
+    return {"BLAS": "Generic", "GENERIC_BLAS_LIBRARIES": "blas", "CMAKE_LIBRARY_PATH": str(nvpl)}
 
 
 def toolkit_variables(cuda: Path) -> dict[str, str]:

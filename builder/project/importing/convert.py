@@ -11,7 +11,7 @@ from packaging.markers import Marker, UndefinedComparison, UndefinedEnvironmentN
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 
-from builder.matrix.platform import PLATFORM
+from builder.matrix.platform import AMD64
 from builder.matrix.request import TITLES
 from builder.matrix.resolve import require_stack
 from builder.matrix.stack import Request, Stack
@@ -119,7 +119,7 @@ def _avoiding(
 def _applies(package: ListedPackage, pythons: Sequence[str]) -> bool:
     def holds(python: str) -> bool:
         version = {"python_version": python, "python_full_version": f"{python}.0"}
-        return Marker(package.marker).evaluate({**PLATFORM.markers, **version})
+        return Marker(package.marker).evaluate({**AMD64.markers, **version})
 
     try:
         return not package.marker or any(map(holds, pythons))

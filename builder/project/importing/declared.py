@@ -12,7 +12,7 @@ from typing import Any
 from packaging.markers import Marker
 from packaging.utils import canonicalize_name
 
-from builder.matrix.platform import PLATFORM
+from builder.matrix.platform import AMD64
 from builder.sources.metadata import is_call_of, parse_python
 from builder.util.errors import InputError
 from builder.util.toml import tomllib
@@ -110,7 +110,7 @@ def _holds(entry: Table) -> bool:
     pythons = [f"3.{minor}" for minor in range(6, 20)]
     versions = ({"python_version": each, "python_full_version": f"{each}.0"} for each in pythons)
     marker = Marker(entry["marker"]) if "marker" in entry else None
-    return not marker or any(marker.evaluate(PLATFORM.markers | each) for each in versions)
+    return not marker or any(marker.evaluate(AMD64.markers | each) for each in versions)
 
 
 def _located(name: str, source: Table) -> str:

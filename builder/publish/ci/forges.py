@@ -3,11 +3,12 @@
 import json
 import re
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
+from builder.matrix.platform import ARM64
 from builder.targets.generated import STAMP
 from builder.util import templates, yamlfile
 from builder.util.errors import InputError
@@ -21,13 +22,27 @@ _LABEL = re.compile(r"\w[\w.:=/+-]*", re.ASCII)
 
 
 @dataclass(frozen=True)
-class Pipeline:
+class Side:
+    """The jobs of one platform, on runners of that platform."""
+
+    suffix: str  # of their names
+    variables: str  # how those that name other runners start
     stacks: Sequence[str]
+    arguments: Sequence[str]
+    runner: Sequence[str]
+    gpu_runner: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    stacks: Mapping[str, Sequence[str]]  # their shared names, by platform
     arguments: Sequence[str]  # for `envbuild publish`, beyond the registry and the stack
     repository: str | None = None  # None is the forge's own
     source: str | None = None  # None leaves it to the CI secret ENVBUILD_SOURCE
     runner: Sequence[str] = ()
     gpu_runner: Sequence[str] = ()
+    arm_runner: Sequence[str] = ()
+    arm_gpu_runner: Sequence[str] = ()
     branches: Sequence[str] = ()
     checks: Sequence[str] = field(
         default_factory=list
@@ -35,7 +50,13 @@ class Pipeline:
     stage: str = "deploy"  # GitLab's
 
     def __post_init__(self) -> None:
-        for label in (*self.runner, *self.gpu_runner, *self.branches):
+        if self.gpu_runner and ARM64.container in self.stacks and not self.arm_gpu_runner:
+            raise InputError(
+                "the Arm stacks cannot be tested on an x86 GPU runner.",
+                "Name theirs with --arm-gpu-runner.",
+            )
+        runners = (*self.runner, *self.gpu_runner, *self.arm_runner, *self.arm_gpu_runner)
+        for label in (*runners, *self.branches):
             if not _LABEL.fullmatch(label):
                 raise InputError(
                     f"{label!r:.100} is not a runner's label or a branch.",
@@ -45,6 +66,16 @@ class Pipeline:
             # The forges expand these before any shell sees its quotes.
             if re.search(r"\$\{\{|\$\[\[", word) or not word.isprintable():
                 raise InputError(f"{word!r:.200} cannot be written in a pipeline.", "Rename it.")
+
+    def sides(self, pins: Mapping[str, str]) -> Iterator["Side"]:
+        for platform, stacks in self.stacks.items():
+            chosen = [f"--platform={platform}"] if ARM64.container in self.stacks else []
+            if platform == ARM64.container:
+                runner = self.arm_runner or [pins["arm_runner"]]
+                yield Side("-arm64", "ENVBUILD_ARM", stacks, chosen, runner, self.arm_gpu_runner)
+            else:
+                runner = self.runner or pins.get("runner", "").split()
+                yield Side("", "ENVBUILD", stacks, chosen, runner, self.gpu_runner)
 
     @property
     def host(self) -> str | None:
@@ -67,6 +98,7 @@ def default_path(forge: str, root: Path, project_file: str) -> Path:
 
 
 def pipeline_text(forge: str, pipeline: Pipeline) -> str:
+    pins = {name: node.text() for name, node in _pins()[forge].mapping().items()}
     return templates.render(
         f"ci/{forge}.yml.j2",
         **vars(pipeline),
@@ -74,7 +106,8 @@ def pipeline_text(forge: str, pipeline: Pipeline) -> str:
         ecr_region=pipeline.ecr_region,
         ecr="ecr-public" if pipeline.host == "public.ecr.aws" else "ecr",
         own_registry=pipeline.host in (None, GITHUB_REGISTRY),
-        pins=_pins()[forge].plain(),
+        pins=pins,
+        sides=list(pipeline.sides(pins)),
         stamp=STAMP,
         action=action,
         expression=lambda text: "${{ " + text + " }}",

@@ -9,9 +9,11 @@ actions:
 
 github:
   runner: ubuntu-24.04
+  arm_runner: ubuntu-24.04-arm
   python: "3.12"
 
 gitlab:
+  arm_runner: saas-linux-large-arm64
   image: debian:trixie-slim
   packages: ca-certificates docker-buildx docker-cli git python3-venv
   engine: docker:28.3.3-dind

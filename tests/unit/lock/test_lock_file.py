@@ -54,7 +54,7 @@ def test_a_lock_that_git_checked_out_on_windows(tmp_path):
     [
         ('"format": 1', '"format": 2', "format 2"),
         ('  "platform"', '<<<<<<< HEAD\n  "platform"', "merge conflict"),
-        ('"stack"', '"heap"', "missing required field `stack`"),
+        ('"stack"', '"heap"', "it lacks 'stack'"),
         ('"12.4.1"', '"12.4\\nRUN x"', "cannot be right"),
         ('"linux-64/ninja', '"../../ninja', "not a valid name"),
     ],

@@ -47,7 +47,7 @@ def test_a_job_for_each_stack_that_works_with_the_least_permissions(cli):
 
 def test_with_a_gpu_runner_only_its_job_publishes(cli):
     cli("ci", "github", "--gpu-runner", "a100")
-    build, publish = (json.dumps(job) for job in jobs().values())
+    build, publish = (json.dumps(jobs()[name]) for name in ("build", "publish"))
     assert "--stage" in build
     assert all(word in publish for word in ("--require-gpu", '"needs": "build"', "a100"))
 

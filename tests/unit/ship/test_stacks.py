@@ -143,4 +143,4 @@ def test_any_section_is_read_or_refused_with_its_place(value):
     except InputError as error:
         assert error.message.startswith("file, line 1")
     else:
-        assert all(isinstance(request, Request) for request in section.requests)
+        assert all(isinstance(each.request, Request) for each in section.stacks)

@@ -35,6 +35,7 @@ def python(code):
 
 def test_every_check_has_a_fault_that_it_must_catch():
     faults = [*smoke_faults.WITHOUT_GPU, *smoke_faults.WITH_GPU, *smoke_faults.TRANSFERS]
+    faults.append(smoke_faults.ACROSS_RANKS)
     assert {fault.check for fault in faults} == {check.name for check in catalog.CHECKS}
 
 

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from types import SimpleNamespace
 
 import pytest
 
@@ -109,6 +110,7 @@ def test_a_path_that_nvcc_cannot_live_in_is_refused_at_once(cli, tmp_path, name)
 
 def test_on_macos_install_offers_an_image_and_render_works(cli, monkeypatch):
     monkeypatch.setattr("platform.machine", lambda: "arm64")
+    monkeypatch.setattr("builder.machine.host.sys", SimpleNamespace(platform="darwin"))
     done = cli("install", "prefix")
 
     assert (done.returncode, "envbuild image" in done.stderr) == (1, True)

@@ -17,6 +17,8 @@ from builder.sources.packages import APEX, package
 
 # By the first of these that the audit's words hold.
 _CAUSES = {
+    "kind of processor": "wrong-platform",
+    "kernel's pages": "page-size",
     "symbol: nccl": "cuda-library-conflict",
     "needs (GLIBCXX|CXXABI)": "libstdcxx-too-old",
     "needs GLIBC": "glibc-too-old",
@@ -88,7 +90,7 @@ def _lacks_its_kernels(each: Compiled) -> bool:
 
 def _rebuild(machine: Machine, matrix: Matrix, each: Compiled) -> tuple[str, ...]:
     torch, cuda = facts.torch_release(machine), facts.torch_cuda(machine)
-    if words := companion_requirement(matrix, each.name, torch, cuda):
+    if words := companion_requirement(matrix.on(facts.platform(machine)), each.name, torch, cuda):
         return (remedies.pip(machine, "install", *words),)
     if torch and each.for_torch and each.origin == "index" and _is_for_another(each, torch):
         # Each of its releases is for one torch, and the installer finds the one for this.

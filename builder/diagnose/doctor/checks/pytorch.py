@@ -4,6 +4,7 @@ from builder.diagnose.doctor import facts, remedies
 from builder.diagnose.doctor.checks import Results, SkippedCheck
 from builder.diagnose.finding import Finding
 from builder.machine.survey import Machine
+from builder.matrix.platform import ARM64
 from builder.matrix.table import Matrix
 
 
@@ -33,8 +34,11 @@ def torch_works(machine: Machine, matrix: Matrix) -> Results:
     if torch.hip:
         yield SkippedCheck("torch-cuda", f"torch {torch.version} is built for AMD's ROCm")
     elif torch.version and not torch.cuda:
+        first = next(build.version for build in matrix.arm_builds if build.on_pypi)
+        is_arm = facts.platform(machine) == ARM64.container
         yield Finding(
             cause="torch-cpu-only",
+            advice=f"On Arm, PyPI's torch has CUDA only from {first}." * is_arm,
             severity="error" if machine.gpus else "warning",
             message=f"torch {torch.version} was built without CUDA. It cannot use a GPU or build "
             "a CUDA extension, whatever driver and toolkit are installed.",
