@@ -40,6 +40,12 @@ adopt_nvidia_gdb() {
 pick_sanitizer() {
     local found
     unpack "$1"
+    if [[ $1 == *.whl ]]; then
+        # The program looks for its libraries beside itself.
+        merge "$unpacked"/nvidia/*/lib "$2"
+        cp "$unpacked"/nvidia/*/bin/compute-sanitizer "$2/"
+        return
+    fi
     # CUDA 11.0 calls the folder Sanitizer. Elsewhere, a file of this name only starts the real one.
     found=$(find "$unpacked" -type f -name compute-sanitizer ! -path '*/integration/*' \
         -regex '.*/\(compute-sanitizer\|Sanitizer\)/[^/]*' | head -n 1)

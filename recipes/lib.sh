@@ -130,6 +130,8 @@ extract() {
         # No Python is there yet. micromamba goes by the name, and then reads a zip as well.
         ln -sf "$file" "$SCRATCH/wheel.tar.bz2"
         "$MICROMAMBA" --no-rc package extract "$SCRATCH/wheel.tar.bz2" "$draft" >/dev/null
+        # NVIDIA's wheels let only the owner run nvcc.
+        chmod -R a+rX "$draft"
         ;;
     *.run) sh "$file" --noexec --keep --nox11 --target "$draft" >/dev/null ;;
     *) tar --extract --file "$file" --directory "$draft" --strip-components 1 --no-same-owner ;;

@@ -16,6 +16,7 @@ from builder.lock.trees import source_tree
 from builder.lock.uv import Solver, setuptools_with_pkg_resources
 from builder.matrix.platform import Platform
 from builder.project.requirements import portable
+from builder.sources.packages import section
 from builder.store.archives import extract
 from builder.store.artifact import Artifact
 from builder.store.store import Store
@@ -93,7 +94,10 @@ def build_requirements(source: Source, store: Store) -> list[str]:
     try:
         pyproject = tomllib.loads(_read(source, "pyproject.toml", store))
         requires = pyproject.get("build-system", {})["requires"]
-        return [str(Requirement(line)) for line in requires]
+        unlisted = section("asked_while_building").get(source.name)
+        return [
+            str(Requirement(line)) for line in (*requires, *(unlisted.texts() if unlisted else ()))
+        ]
     except (KeyError, tomllib.TOMLDecodeError, InvalidRequirement):
         return []
 

@@ -128,6 +128,10 @@ imports:
   requests: requests
   yaml: PyYAML
 
+# Build requirements that a package's own backend adds to those of its pyproject.toml.
+asked_while_building:
+  mpi4py: [cython] # conf/requirements-build-cython.txt, in 4.0.3
+
 apex:
   url: https://github.com/NVIDIA/apex
   # Every generation's --cuda_ext builds these.

@@ -41,3 +41,25 @@ def emulating(folder):
         entry = f":qemu-aarch64:M::{_MAGIC}:{_MASK}:{qemu(folder)}:F"
         rig.run(*inside, "tee", f"{_TABLE}/register", input=entry)
         yield inside
+
+
+def arm_base(folder, inside):
+    """A root file system like the default base's for Arm, made from Debian's packages."""
+    archive = folder / "base-arm64.tar"
+    if not archive.exists():
+        rig.require("mmdebstrap")
+        words = ["--variant=minbase", "--architectures=arm64", "--format=tar", "--mode=root"]
+        words += ["--skip=check/qemu", "bookworm", folder / "base.draft"]
+        rig.run(*inside, "mmdebstrap", *words)
+        (folder / "base.draft").rename(archive)
+    return archive
+
+
+def arm_libraries(folder, archive):
+    """What QEMU_LD_PREFIX names: the loader and the C library that an Arm machine would have."""
+    folder.mkdir(exist_ok=True)
+    wanted = ["*/aarch64-linux-gnu/*", "*/ld-linux-aarch64.so.1"]
+    rig.run("tar", "-xf", archive, "-C", folder, "--wildcards", *wanted)
+    if not (folder / "lib").exists():
+        (folder / "lib").symlink_to("usr/lib")
+    return folder

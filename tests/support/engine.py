@@ -72,13 +72,13 @@ def _homeless(folder):
 
 
 @contextmanager
-def docker_engine(folder, buildx):
-    """A private engine with no bridge. Yields the variables that reach it."""
+def docker_engine(folder, buildx, inside=()):
+    """A private engine with no bridge, started by the words `inside`. Yields its variables."""
     plugins = folder / "config" / "cli-plugins"
     plugins.mkdir(parents=True)
     (plugins / "docker-buildx").symlink_to(buildx)
     env = {"DOCKER_HOST": f"unix://{folder}/socket", "DOCKER_CONFIG": str(plugins.parent)}
-    command = ["dockerd", "--bridge=none", "--iptables=false", "--ip-forward=false"]
+    command = [*inside, "dockerd", "--bridge=none", "--iptables=false", "--ip-forward=false"]
     command += ["--data-root", folder / "data", "--exec-root", folder / "exec"]
     # Left to itself, the engine keeps a key under /etc/docker.
     (folder / "daemon.json").write_text(f'{{"deprecated-key-path": "{folder}/key.json"}}')

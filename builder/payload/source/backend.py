@@ -17,6 +17,7 @@ import sysconfig
 from pathlib import Path
 from typing import Any, Collection
 
+_HERE = Path(__file__).resolve().parent
 _ANSWERABLE = {"is_available", "get_device_capability"}
 _NO_SOURCES = (
     "{} is left out: setup.py finds none of its source files. An sdist may lack some, "
@@ -79,6 +80,15 @@ def stand_in_for_gpu() -> None:
     answer("get_device_capability", tuple(map(int, first[0])))
 
 
+def use_every_core() -> None:
+    """Some projects turn ninja off, and torch then compiles one file at a time."""
+    overlap = runpy.run_path(str(_HERE / "overlap.py"))["overlap_commands"]
+    command = importlib.import_module("setuptools.command.build_ext").build_ext
+    jobs = os.environ.get("MAX_JOBS", "")
+    if jobs.isdecimal() and int(jobs) > 1:
+        overlap(command, int(jobs))
+
+
 def keep_prefix_as_named() -> None:
     """Python's compiler flags name its real folder, which is another after each install."""
     settings, real = sysconfig.get_config_vars(), os.path.realpath(sys.prefix)
@@ -95,6 +105,7 @@ def main(plan: dict[str, Any]) -> None:
         watch_setup(plan["only"], plan["expect"], Path(plan["declared"]))
         if plan["has_torch"]:
             stand_in_for_gpu()
+            use_every_core()
         # The one way of passing flags that works with every setup.py, setuptools and pip.
         sys.path.insert(0, str(Path.cwd()))
         sys.argv = ["setup.py", "bdist_wheel", "--dist-dir", plan["out"], *plan["flags"]]
