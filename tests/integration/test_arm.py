@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import sys
 import tempfile
 from pathlib import Path
@@ -39,6 +40,7 @@ def emulated(inside, arm_base, workspace):
 
     def run(*arguments, cwd):
         env = os.environ | {"QEMU_LD_PREFIX": str(libraries), "PYTHONPATH": str(REPOSITORY)}
+        env["QEMU_CPU"] = "neoverse-n1"  # a fifth quicker than one with every feature
         return rig.run(*inside, sys.executable, "-m", "builder", *arguments, cwd=cwd, env=env)
 
     return run
@@ -74,12 +76,16 @@ def test_one_tag_holds_both_platforms(
     emulated, inside, arm_base, rig_folder, registry, tool, workspace, monkeypatch
 ):
     folder, base = Path(tempfile.mkdtemp(dir=workspace)), f"{registry}/base"
-    with rig.docker_engine(folder / "docker", tool("docker-buildx"), inside) as env:
+    buildx = tool("docker-buildx")
+    with emulation.emulating_engine(folder / "docker", buildx, inside, registry) as env:
         for name, value in env.items():
             monkeypatch.setenv(name, value)
         for name, archive in (("amd64", rig.base_archive(rig_folder)), ("arm64", arm_base)):
-            words = ["--platform", f"linux/{name}", "--change", "ENV PATH=/usr/sbin:/usr/bin"]
-            rig.run("docker", "import", *words, archive, f"{base}:{name}")
+            (context := folder / name).mkdir()
+            shutil.copy(archive, context / "root.tar")
+            (context / "Dockerfile").write_text("FROM scratch\nADD root.tar /\n")
+            words = ["--platform", f"linux/{name}", "--tag", f"{base}:{name}", context]
+            rig.run("docker", "build", *words)
             rig.run("docker", "push", f"{base}:{name}")
         both = ["--tag", f"{base}:both", f"{base}:amd64", f"{base}:arm64"]
         rig.run("docker", "buildx", "imagetools", "create", *both)

@@ -164,7 +164,13 @@ def podman_environment(folder, programs):
 @contextmanager
 def over_tcp(docker_host):
     """Yields a DOCKER_HOST that reaches the same engine as a remote one is reached."""
+    listener = socket.create_server(("127.0.0.1", 0))
+    with forwarding(listener, socket.AF_UNIX, docker_host.removeprefix("unix://")):
+        yield f"tcp://127.0.0.1:{listener.getsockname()[1]}"
 
+
+@contextmanager
+def forwarding(listener, family, address):
     def pump(source, sink):
         with suppress(OSError):
             while data := source.recv(1 << 20):
@@ -173,13 +179,16 @@ def over_tcp(docker_host):
 
     class Forward(socketserver.BaseRequestHandler):
         def handle(self):
-            with socket.socket(socket.AF_UNIX) as engine:
-                engine.connect(docker_host.removeprefix("unix://"))
-                threading.Thread(target=pump, args=(self.request, engine), daemon=True).start()
-                pump(engine, self.request)
+            with socket.socket(family) as target:
+                target.connect(address)
+                threading.Thread(target=pump, args=(self.request, target), daemon=True).start()
+                pump(target, self.request)
 
-    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Forward) as server:
-        server.daemon_threads = True
+    with socketserver.ThreadingTCPServer(None, Forward, bind_and_activate=False) as server:
+        server.socket.close()
+        server.socket, server.daemon_threads = listener, True
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield f"tcp://127.0.0.1:{server.server_address[1]}"
-        server.shutdown()
+        try:
+            yield
+        finally:
+            server.shutdown()

@@ -9,6 +9,7 @@ import os
 import shutil
 import zipfile
 
+from tests.support.debian import download
 from tests.support.engine import require, run
 
 MANIFEST = "redist/redistrib_11.8.0.json"
@@ -73,29 +74,13 @@ def nvidia_mirror(rig_folder):
 
 def _debian_files(debs, work):
     if len(list(debs.glob("*.deb"))) < len(_DEBIAN_PACKAGES):
-        (debs / "lists/partial").mkdir(parents=True, exist_ok=True)
-        selection = ("Origin: Debian", "Label: Debian", "Component: main")
-        run("apt-get", "update", *_apt_folders(debs))
-        found = run(
-            "apt-get", "indextargets", "--format", "$(REPO_URI)", *selection, *_apt_folders(debs)
-        )
-        key = "[signed-by=/usr/share/keyrings/debian-archive-keyring.gpg]"
-        (debs / "sources.list").write_text(
-            f"deb {key} {found.stdout.split()[0]} bookworm main non-free\n"
-        )
-        own = [f"-oDir::Etc::sourcelist={debs}/sources.list", "-oDir::Etc::sourceparts=-"]
-        run("apt-get", "update", *own, *_apt_folders(debs))
-        run("apt-get", "download", *own, *_apt_folders(debs), *_DEBIAN_PACKAGES, cwd=debs)
+        download(debs, "bookworm main non-free", *_DEBIAN_PACKAGES)
     files = work / "debian"
     files.mkdir(parents=True)
     unpack = 'dpkg-deb --fsys-tarfile "$1" | tar -x -C "$2" --exclude "libcu[bfrs]*_static*.a"'
     for deb in debs.glob("*.deb"):
         run("sh", "-c", unpack, "sh", deb, files)
     return files
-
-
-def _apt_folders(debs):
-    return [f"-oDir::State::Lists={debs}/lists", f"-oDir::Cache={debs}/cache"]
 
 
 def _sort_into_components(debian, work):

@@ -267,6 +267,17 @@ wrong-platform:
       given: "[@gpu_work|envbuild]"
       level: warning
 
+emulator-crash:
+  why: >
+    The program crashed under qemu, which runs another processor's code here. Arm's torch does so on
+    import under qemu 7.2, and loads under 10.0.
+  advice: Upgrade qemu on the engine's machine, or build on a machine of that platform.
+  fix:
+    - envbuild ci github
+  signs:
+    - match: "qemu: uncaught target signal [11|4] ("
+      given: "[@gpu_work|envbuild|torch]"
+
 page-size:
   why: >
     This kernel has pages of 16 or 64 KiB, as on most GH200 and GB200 machines, and the program was
