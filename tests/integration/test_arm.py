@@ -51,7 +51,7 @@ def home(emulated, workspace):
     """A project for a GB10 and a GH200, with its toolchain."""
     folder = Path(tempfile.mkdtemp(dir=workspace))
     (folder / "envbuild.yaml").write_text("gpu: [GB10, GH200]\n")
-    assert "Installed and proven" in emulated("install", "toolchain", cwd=folder).stderr
+    assert "Installed and proven" in emulated("install", "toolchain", cwd=folder).stdout
     return folder
 
 
@@ -83,6 +83,8 @@ def test_one_tag_holds_both_platforms(
         for name, archive in (("amd64", rig.base_archive(rig_folder)), ("arm64", arm_base)):
             (context := folder / name).mkdir()
             shutil.copy(archive, context / "root.tar")
+            # A user namespace cannot make device files.
+            rig.run("tar", "--delete", "--wildcards", "-f", context / "root.tar", "./dev/?*")
             (context / "Dockerfile").write_text("FROM scratch\nADD root.tar /\n")
             words = ["--platform", f"linux/{name}", "--tag", f"{base}:{name}", context]
             rig.run("docker", "build", *words)
@@ -95,7 +97,7 @@ def test_one_tag_holds_both_platforms(
         slim_locks(folder)
         words = ["--registry", f"{registry}/tools", "--locked", "--smoke-only", "versions"]
         stacks = json.loads(emulated("publish", *words, "--json", cwd=folder).stdout)["stacks"]
-        assert [stack["status"] for stack in stacks] == ["published", "published"]
+        assert [stack["status"] for stack in stacks] == ["pushed", "pushed"]
 
         image = f"{registry}/tools:{stacks[0]['name']}"
         listed = json.loads(
@@ -106,6 +108,6 @@ def test_one_tag_holds_both_platforms(
         rig.run("docker", "system", "prune", "--all", "--force")
         rig.run("docker", "pull", "--platform", "linux/arm64", image)
         script = "cd && cat >a.cu && nvcc -arch=sm_121 a.cu && uname -m && cuobjdump -lelf a.out"
-        run = ["docker", "run", "--rm", "-i", "--network=none", image, "sh", "-c", script]
+        run = ["docker", "run", "--pull=never", "-i", "--network=none", image, "sh", "-c", script]
         printed = rig.run(*run, input=KERNEL).stdout
         assert printed.startswith("aarch64\n") and "sm_121" in printed

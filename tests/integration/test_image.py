@@ -196,6 +196,7 @@ def test_a_companys_base_with_the_users_additions_on_a_remote_engine(
     assert inside(image, "sh", "-c", "touch ~/file && id -u && whoami") == "1234\nstaff\n"
 
 
+@pytest.mark.long
 def test_a_rendered_context_builds_with_plain_docker_build(envbuild, tags, light_lock, tmp_path):
     envbuild("render", *SMALL_STACK, "--out", "context", cwd=tmp_path, check=True)
     image = tags("rendered")

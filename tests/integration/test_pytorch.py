@@ -69,6 +69,7 @@ def test_pytorch_goes_on_after_a_kill_and_ends_as_a_wheel(envbuild, prefix, venv
     assert in_fresh_shell(venv, VERSIONS) == "901 22105"
 
 
+@pytest.mark.long
 def test_a_debug_build_whose_clones_come_through_a_mirror(build, venv, tmp_path):
     eigen = tmp_path / "mirror/libeigen/eigen"
     commit(eigen, {"pinned.h": ""})

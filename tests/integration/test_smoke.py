@@ -35,6 +35,7 @@ def test_an_image_passes_with_no_network(envbuild, image):
     assert "calls cuBLAS 12" in details["compile-extension"]
 
 
+@pytest.mark.long
 def test_a_prefix_passes(envbuild, prefix, tmp_path):
     flags = ["--json", "--junit", "junit.xml", "--out", "kept"]
     assert_all_that_can_run_passed(

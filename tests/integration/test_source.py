@@ -128,6 +128,7 @@ def test_a_module_with_no_code_for_the_gpu_is_not_installed(build, venv, tmp_pat
     assert listing(venv) == before
 
 
+@pytest.mark.long
 def test_a_module_that_needs_the_driver_is_loaded_against_the_stub(build, tmp_path):
     source = make_extension(tmp_path / "scale", libraries=["cuda"])
     with (source / "scale.cu").open("a") as file:
