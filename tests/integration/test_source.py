@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from builder.targets.recent import Recent, remember
+from builder.util.files import write_texts
 from tests.support.context import prefix_environment
 from tests.support.extensions import (
     APEX_GENERATIONS,
@@ -261,3 +262,29 @@ def test_the_command_that_apex_suggests_gives_an_image_with_it(envbuild, image, 
         )
     finally:
         subprocess.run(["docker", "rmi", tag], capture_output=True)
+
+
+WITHOUT_NINJA = """from setuptools import setup
+from torch.utils.cpp_extension import BuildExtension, CUDAExtension
+modules = [
+    CUDAExtension(name, ["shared.cpp", "kernel.cu"], define_macros=[("NAME", name)])
+    for name in ("left", "right")
+]
+build_ext = BuildExtension.with_options(use_ninja=False)
+setup(name="pair", version="1", ext_modules=modules, cmdclass={"build_ext": build_ext})
+"""
+SHARED_FILE = """#include <Python.h>
+#define JOIN(a, b) a##b
+#define INIT(name) JOIN(PyInit_, name)
+static PyModuleDef module = {PyModuleDef_HEAD_INIT, "pair"};
+PyMODINIT_FUNC INIT(NAME)() { return PyModule_Create(&module); }
+"""
+
+
+@pytest.mark.long
+def test_modules_that_share_a_file_are_built_side_by_side_without_ninja(build, venv, tmp_path):
+    files = {"setup.py": WITHOUT_NINJA, "shared.cpp": SHARED_FILE}
+    write_texts(files | {"kernel.cu": "__global__ void idle() {}"}, tmp_path / "pair")
+    done = build("ext", tmp_path / "pair", "--jobs", "4")
+    assert done.returncode == 0, done.stderr
+    assert in_fresh_shell(venv, "import torch, left, right; print('both')") == "both"
