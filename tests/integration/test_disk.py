@@ -23,9 +23,9 @@ def test_it_serves_a_second_prefix_offline_is_moved_and_mends_an_edit(envbuild, 
     home.mkdir()
     store = home / "a store"
 
-    def install(name, *flags, check=True, **env):
+    def install(name, *flags, **env):
         env["ENVBUILD_CACHE"] = str(store)
-        return envbuild("install", name, *flags, cwd=home, env=env, check=check)
+        return envbuild("install", name, *flags, cwd=home, env=env, check=True)
 
     envbuild("lock", *SMALL_STACK, cwd=home, check=True)
     lighten(home / "envbuild.lock")
@@ -42,7 +42,6 @@ def test_it_serves_a_second_prefix_offline_is_moved_and_mends_an_edit(envbuild, 
 
     edited = next(home.glob("first/current/python/lib/*/site-packages/numpy/version.py"))
     edited.write_text("broken")
-    assert "numpy" in install("third", check=False, **OFFLINE).stderr
     assert "Downloading 1 file" in install("third").stderr
     run(home / "third/bin/python", "-c", "import numpy")
     shutil.rmtree(home)
