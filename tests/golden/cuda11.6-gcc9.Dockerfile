@@ -105,6 +105,11 @@ RUN --mount=from=fetch,source=/layers/environment,target=/mnt/layer \
     --mount=from=fetch,source=/kit/micromamba,target=/mnt/micromamba \
     INPUTS=HASH bash /mnt/layer/recipes/copy.sh
 
+# InfiniBand, certificates and /usr/local/cuda
+RUN --mount=from=fetch,source=/layers/system,target=/mnt/layer \
+    --mount=from=fetch,source=/kit/micromamba,target=/mnt/micromamba \
+    INPUTS=HASH bash /mnt/layer/recipes/system.sh
+
 # The lock and the smoke checks
 RUN --mount=from=fetch,source=/layers/records,target=/mnt/layer \
     --mount=from=fetch,source=/kit/micromamba,target=/mnt/micromamba \
@@ -123,6 +128,7 @@ ENV ENVBUILD_ROOT="/opt/envbuild" \
     NVCC_CCBIN="/opt/envbuild/gcc/bin/g++" \
     TORCH_CUDA_ARCH_LIST="7.0;8.0+PTX" \
     CUDA_VERSION="11.6.2" \
+    PYTORCH_VERSION="1.13.1" \
     NVIDIA_VISIBLE_DEVICES="all" \
     NVIDIA_DRIVER_CAPABILITIES="compute,utility" \
     NVIDIA_REQUIRE_CUDA="cuda>=11.0" \
@@ -153,6 +159,7 @@ LABEL org.opencontainers.image.title="envbuild" \
       envbuild.ncu="2022.1.1" \
       envbuild.glibc="2.28" \
       envbuild.driver-min="450.80.02" \
+      envbuild.platform="linux/amd64" \
       envbuild.arch-list="7.0;8.0+PTX" \
       envbuild.lock="/opt/envbuild/share/envbuild/envbuild.lock" \
       envbuild.lock-sha256="HASH" \

@@ -12,7 +12,7 @@ from tests.support.context import prefix_environment
 from tests.support.smoke_faults import PAYLOAD, WITHOUT_GPU, assert_caught
 
 NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
-CAN_RUN = {fault.check for fault in WITHOUT_GPU}
+CAN_RUN = {fault.check for fault in WITHOUT_GPU} - {"rdma"}
 SLOW_FAULTS = {"compile-extension", "tensorboard", "tensorboard-trace", "cuda-gdb-host"}
 
 
@@ -20,7 +20,8 @@ def assert_all_that_can_run_passed(done):
     checks = json.loads(done.stdout)["checks"]
     expected = {check.name: "passed" if check.name in CAN_RUN else "skipped" for check in CHECKS}
     assert {check["name"]: check["status"] for check in checks} == expected, done.stdout
-    assert all(c["detail"].startswith("no GPU: ") for c in checks if c["status"] == "skipped")
+    reasons = ("no GPU: ", "there is no InfiniBand")
+    assert all(c["detail"].startswith(reasons) for c in checks if c["status"] == "skipped")
     assert done.returncode == 0
     return {check["name"]: check["detail"] for check in checks}
 
