@@ -84,10 +84,11 @@ def test_cuda_home_without_a_toolkit(explained, folder):
 
 
 def test_cuda_home_unset(explained, image, folder):
-    # In a container, since torch would fall back on this machine's /usr/local/cuda.
+    # In a container with /usr/local hidden, since torch would fall back on /usr/local/cuda.
     finding = explained(
         *("docker", "run", "--rm", "--network=none", f"--volume={folder}:/src", "--workdir=/src"),
-        *("--entrypoint=env", image, "-i", "PATH=/opt/envbuild/python/bin", *BUILD),
+        *("--tmpfs=/usr/local", "--entrypoint=env", image, "-i", "PATH=/opt/envbuild/python/bin"),
+        *BUILD,
     )
     assert finding["cause"] == "cuda-home-missing"
     assert "CUDA_HOME environment variable is not set" in finding["quote"]
