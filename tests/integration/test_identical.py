@@ -59,9 +59,10 @@ def test_podman_gives_one_image_digest_twice_and_docker_the_same_files(
     first.mkdir()
     shutil.copy(project / "envbuild.lock", first)
     envbuild("lock", "--upgrade", "base", cwd=first, env=podman, check=True)
-    envbuild(
-        "image", *REFERENCE_STACK, "-t", "one", "--no-cache", cwd=first, env=podman, check=True
-    )
+    # Both builds get a mount, since one below /usr changes the layers that write there.
+    today = f"--engine-arg=--volume={shifted_clock(0, tmp_path)}:{CLOCK}:ro"
+    arguments = ("image", *REFERENCE_STACK, "-t", "one", "--no-cache", today)
+    envbuild(*arguments, cwd=first, env=podman, check=True)
     [one] = json.loads(ask("image", "inspect", "one"))
     by_podman, year = in_image("one", *MANIFEST), in_image("one", "date", "+%Y")
     ask("rmi", "one")
