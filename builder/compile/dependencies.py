@@ -87,9 +87,9 @@ class Dependencies:
 
     def libraries(self, requirements: Sequence[str]) -> list[Path]:
         """Exactly these wheels, whatever the environment has."""
-        return fetch_wheels(
-            requirements, replace(self._solver(), constraints=()), self.context.reporter
-        )
+        python = self.python
+        solver = Solver(self.context.store, python.version, self.glibc, platform=python.platform)
+        return fetch_wheels(requirements, solver, self.context.reporter)
 
     def for_import(self, wheel: Path, instead: Mapping[str, str]) -> BuildInputs:
         declared = requirements_of(wheel)

@@ -61,14 +61,7 @@ class ImageEnv(BuildEnv):
                 transcript.explaining(self.context.invocation, jobs),
                 self.context.reporter.task(title),
             ):
-                self.engine.build(
-                    folder,
-                    draft,
-                    log,
-                    platform=self.stack.platform,
-                    network="none",
-                    on_line=transcript,
-                )
+                self._build_offline(folder, draft, log, transcript)
             self.engine.copy_out(draft, "/wheels/.", out, log)
 
     def prove(
@@ -88,20 +81,20 @@ class ImageEnv(BuildEnv):
             _place(wheel, folder / "wheels" / wheel.name)
             title = f"Proving {wheel.name} in a new layer on {self.place.name}"
             with transcript.explaining(self.context.invocation), self.context.reporter.task(title):
-                self.engine.build(
-                    folder,
-                    draft,
-                    log,
-                    platform=self.stack.platform,
-                    network="none",
-                    extra=["--no-cache"],
-                    on_line=transcript,
-                )
+                self._build_offline(folder, draft, log, transcript, "--no-cache")
                 if job.package.name == APEX and self.context.hardware.gpu:
                     self._prove_on_gpu(draft, transcript, log)
             if install:
                 self.engine.tag(draft, self.tag)
         return transcript
+
+    def _build_offline(
+        self, folder: Path, tag: str, log: Path, transcript: Transcript, *extra: str
+    ) -> None:
+        platform = self.stack.platform
+        self.engine.build(
+            folder, tag, log, platform=platform, network="none", extra=extra, on_line=transcript
+        )
 
     def _recipe(self, *arguments: str) -> list[str]:
         architectures = f"TORCH_CUDA_ARCH_LIST={self.architectures.text}"
