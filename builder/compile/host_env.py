@@ -92,7 +92,6 @@ class HostEnv(BuildEnv):
             **self.recipe_variables(),
             **self.compiler_variables(),
             **self.common_variables(jobs),
-            "ENVBUILD_PRECOMPILED": str(context.store.folder("precompiled")),
         }
         transcript, title = Transcript(context.reporter), f"Building {build.plan.name}"
         waiting = partial(context.reporter.note, f"Waiting for another build in {work}")

@@ -25,7 +25,6 @@ _SEPARABLE = (
     "builds",
     "bundles",
     "logs",
-    "precompiled",
     "prefixes",
     "snapshots",
     "sources",

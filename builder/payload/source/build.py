@@ -31,7 +31,7 @@ from .view import (
     CXX_RUNTIME,
     builds_specific_targets,
     compiler_variables,
-    make_precompiler,
+    make_pruner,
     make_view,
     oldest_architecture,
     required,
@@ -131,9 +131,8 @@ def _environment(
             jobs=jobs,
             project=str(build.project),
         )
-        cache = os.environ.get("ENVBUILD_PRECOMPILED")
-        if cache and not plan.debug and "CCACHE_PREFIX" not in os.environ:
-            settings["precompiler"] = make_precompiler(view, cache, work.source)
+        if not plan.debug and "CCACHE_PREFIX" not in os.environ:
+            settings.update(make_pruner(view))
         make_view(view, runtime, borrowed, settings)
         env = {**os.environ, **variables(view), "TORCH_CUDA_ARCH_LIST": ";".join(arch_list)}
     else:

@@ -88,7 +88,7 @@ class Rewriter:
         self.symbols: str | None = None  # "all", "none", or None to leave that to the caller
         self.jobs = 0
         self.nodes: list[str] = []  # those of a Slurm allocation, which share the jobs
-        self.precompiler = ""
+        self.pruner = ""  # the program that runs prune/. Its code is beside it, for ccache
         self.log = ""  # where to list the files that each command reads, as in reads.py
         vars(self).update(settings)
 
@@ -148,9 +148,9 @@ class Rewriter:
         return [*(SHORT_NAMES.get(word, word) for word in arguments), "-ccbin", hosts[-1]]
 
 
-def wait_for_slot(folder: str, count: int) -> int:
-    """Hold one of `count` locks until the compiler ends, however many ninjas run at once."""
-    slots = [os.open(f"{folder}/.slot{n}", os.O_RDWR | os.O_CREAT, 0o644) for n in range(count)]
+def wait_for_slot(files: list[str]) -> int:
+    """Hold one of these locks until the compiler ends, however many ninjas run at once."""
+    slots = [os.open(file, os.O_RDWR | os.O_CREAT, 0o644) for file in files]
     while True:
         for number, slot in enumerate(slots):
             try:
@@ -158,7 +158,7 @@ def wait_for_slot(folder: str, count: int) -> int:
             except BlockingIOError:
                 continue
             except OSError:  # a file system without locks
-                return os.getpid() % count
+                return os.getpid() % len(slots)
             os.set_inheritable(slot, True)
             return number
         time.sleep(0.1)
@@ -239,17 +239,22 @@ def main(settings: str, tool: str, *arguments: str) -> None:
     command = rewriter.command(tool, with_variables(arguments) if tool == "nvcc" else [*arguments])
     node = ""
     if rewriter.jobs and "-c" in arguments and not os.environ.get("ENVBUILD_HAS_SLOT"):
-        slot = wait_for_slot(rewriter.shims, rewriter.jobs)
+        slots = [f"{rewriter.shims}/.slot{n}" for n in range(rewriter.jobs)]
+        slot = wait_for_slot(slots)
         # Only in the build's own folder, which the nodes share: a probe may be in /tmp.
         is_shared = os.getcwd().startswith(os.path.dirname(rewriter.log)) and "-o" in arguments
         node = rewriter.nodes[slot % len(rewriter.nodes)] if rewriter.nodes and is_shared else ""
-        os.environ["ENVBUILD_HAS_SLOT"] = "1"
-    has_torch = any("torch/include" in word for word in command)
-    if rewriter.precompiler and has_torch and tool != "nvcc" and "-c" in arguments:
+        os.environ.update(
+            ENVBUILD_HAS_SLOT="1", ENVBUILD_SLOTS="" if rewriter.nodes else ":".join(slots)
+        )
+    is_pruned = rewriter.pruner and os.environ.get("ENVBUILD_PRUNE") != "0" and "-c" in arguments
+    if is_pruned and any("torch/include" in word for word in command):
         if rewriter.ccache:
-            os.environ["CCACHE_PREFIX"] = rewriter.precompiler
+            extra = filter(None, [f"{rewriter.pruner}.txt", os.environ.get("CCACHE_EXTRAFILES")])
+            os.environ.update(CCACHE_PREFIX=rewriter.pruner, CCACHE_EXTRAFILES=":".join(extra))
         else:
-            command.insert(0, rewriter.precompiler)
+            command.insert(0, rewriter.pruner)
+        os.environ.update(ENVBUILD_CCACHE=rewriter.ccache or "", ENVBUILD_PRUNE="0")
     # Otherwise ccache runs the preprocessor once more, which costs seconds with torch's headers.
     os.environ.setdefault("CCACHE_DEPEND", "1")
     os.environ["ENVBUILD_COMPAT"] = "0"  # nvcc hands g++ a file that has it all already

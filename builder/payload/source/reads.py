@@ -25,7 +25,7 @@ RECORD = "reads.json"
 _UNSETTLED = "it changed during the build"
 _NOT_INPUTS = ("/proc/", "/sys/", "/dev/", "/run/", f"{HERE.parent}/")
 # The folders of envbuild's store that a build uses. The wheel's key stands for them.
-_OF_THE_STORE = ("toolchains", "precompiled", "bytecode", "ccache", "tmp")
+_OF_THE_STORE = ("toolchains", "bytecode", "ccache", "tmp")
 _SHARED_LIBRARY = re.compile(r"\.so[.\d]*$")
 
 

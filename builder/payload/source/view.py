@@ -114,12 +114,12 @@ def _write_launcher(script: Path, words: Sequence[str]) -> None:
     write_if_changed(script, f'#!/bin/sh\nexec {command} "$@"\n', 0o755)
 
 
-def make_precompiler(view: Path, cache: str, source: Path) -> str:
-    """The program to put in front of g++."""
-    files = sum(path.suffix in (".cpp", ".cc", ".cxx") for path in source.rglob("*.c*"))
-    words = [sys.executable, "-ISB", str(HERE / "precompiled.py"), cache, f"{source}/", str(files)]
-    _write_launcher(view / "precompiling", words)
-    return str(view / "precompiling")
+def make_pruner(view: Path) -> dict[str, object]:
+    """The settings for compiler.py that put prune/ between ccache and the compilers."""
+    _write_launcher(view / "pruning", [sys.executable, "-ISB", str(HERE / "prune")])
+    code = "".join(file.read_text("utf-8") for file in sorted(HERE.glob("prune/*.py")))
+    write_if_changed(view / "pruning.txt", code)
+    return {"pruner": str(view / "pruning")}
 
 
 def oldest_architecture() -> int:
