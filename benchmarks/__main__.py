@@ -31,12 +31,16 @@ def _editable(work: Path) -> Iterator[Row]:
 
 def _extension(work: Path) -> Iterator[Row]:
     _require_prefix(work)
-    yield from extension.small(work / "prefix")
+    yield from extension.six(work / "prefix")
 
 
-def _large_extension(work: Path) -> Iterator[Row]:
+def _pythons(work: Path) -> Iterator[Row]:
     _require_prefix(work)
-    yield from extension.large(work / "prefix")
+    others = ("3.10", "3.12")
+    for python in others:
+        (work / python).mkdir()
+        run([ENVBUILD, "install", "prefix", *toolchain.STACK, "--python", python], work / python)
+    yield from extension.for_each_python([work / each / "prefix" for each in (".", *others)])
 
 
 def _logs(work: Path) -> Iterator[Row]:
@@ -56,7 +60,7 @@ PARTS: dict[str, Callable[[Path], Iterator[Row]]] = {
     "repository": repository.rows,
     "daily": daily.rows,
     "extension": _extension,
-    "large-extension": _large_extension,
+    "pythons": _pythons,
     "editable": _editable,
     "image": toolchain.images,
 }

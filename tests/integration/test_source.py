@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from builder.payload.source.prune.compile import AS_WRITTEN
 from builder.targets.recent import Recent, remember
 from builder.util.files import write_texts
 from tests.support.context import prefix_environment
@@ -106,6 +107,20 @@ def test_a_failed_build_or_proof_changes_nothing(build, venv, tmp_path, added, c
     assert done.returncode == 1 and "Full log:" in done.stderr
     assert cause in done.stderr + Path(done.stderr.split()[-1]).read_text()
     assert listing(venv) == before
+
+
+def test_pruned_headers_give_the_same_module(build, venv, inspect, tmp_path):
+    source = make_extension(tmp_path / "tensors", "tensors")
+    use = "import torch, tensors as t; x = torch.ones(1); print(t.doubled(x), t.facts(x))"
+    made = []
+    for way in ([], ["--env", "ENVBUILD_PRUNE=0"]):
+        outcome = build("ext", source, *way, check=True).outcome
+        assert AS_WRITTEN not in Path(outcome["log"]).read_text()
+        assert in_fresh_shell(venv, use) == "tensor([2.]) ([1], device(type='cpu'), 0.5)"
+        code = inspect("cuobjdump", "--dump-sass", module(venv, "tensors"))
+        exported = inspect("nm", "-Dj", "--defined-only", module(venv, "tensors"))
+        made.append((code, exported))
+    assert made[0] == made[1] and "magnitude" in made[0][0]
 
 
 def gencode(*numbers):

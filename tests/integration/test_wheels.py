@@ -67,6 +67,16 @@ def test_the_wheels_are_built_once_and_ext_finds_its_own(home, envbuild, prefix,
     run(venv / "bin/python", "-c", "import ops; assert ops._C.run() == 1")
 
 
+def test_a_kernel_is_compiled_once_for_all_pythons(home, envbuild, tmp_path):
+    make_extension(home / "tensors", "tensors")
+    with (home / "tensors/kernel.cu").open("a") as file:
+        print(f"long unique = {time.time_ns()};", file=file)
+    env = {"CCACHE_STATSLOG": str(tmp_path / "results")}
+    done = envbuild("wheels", "./tensors", "--out", "shared", "--json", cwd=home, env=env)
+    assert statuses(done) == ["built"] * 2
+    assert (tmp_path / "results").read_text().split().count("preprocessed_cache_hit") == 1
+
+
 def test_an_array_builds_the_same_and_ctrl_c_cancels_it(home, envbuild, cluster):
     env, words = cluster, ["wheels", "./ops", "--out", "array", "--slurm", "--json"]
     with started(home, env, *words, "--sbatch=--hold") as held:

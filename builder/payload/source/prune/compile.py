@@ -85,4 +85,4 @@ def main(compiler: str, *arguments: str) -> None:
                 sys.stderr.buffer.write(said)
                 return
         print(AS_WRITTEN, file=sys.stderr, flush=True)
-    os.execv(compiler, [compiler, *arguments])
+    os.execvp(compiler, [compiler, *arguments])

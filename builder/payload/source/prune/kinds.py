@@ -68,6 +68,7 @@ def classify(head: str, has_body: bool) -> tuple[Kind, Path]:
     count = plain.count("<")
     while count:
         plain, count = _ARGUMENTS.subn("@", plain)
+    plain = plain.replace(" @", "@")
     found = _CLASS.match(plain)
     if found:
         kind = Kind.FORWARD if found[2] == ";" else Kind.CLASS
