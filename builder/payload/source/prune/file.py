@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import os
 import re
 from pathlib import Path
 
@@ -17,9 +18,9 @@ _PATH = re.compile(r'"(/[^"\\\n]*)')
 
 def prune(file: Path, libraries: tuple[str, ...]) -> None:
     """Rewrite the file, and write its essence beside it."""
-    unit = Unit(file.read_bytes().decode("latin-1"), libraries)
+    unit = Unit(os.fsdecode(file.read_bytes()), libraries)
     Reach(unit)
-    file.write_bytes(unit.joined(lambda each: each.is_kept).encode("latin-1"))
+    file.write_bytes(os.fsencode(unit.joined(lambda each: each.is_kept)))
     Path(f"{file}.essence").write_text(essence(unit))
 
 
@@ -42,5 +43,5 @@ def essence(unit: Unit) -> str:
     # The layout counts in the project's own files, for raw strings and __builtin_LINE.
     own = [Path(name) for name, origin in unit.files.items() if origin is Origin.OWN]
     files = sorted(file.read_bytes() for file in own if file.is_file())
-    parts = [text.encode(), "\0".join(sorted(in_any_order)).encode(), *files]
+    parts = [*map(os.fsencode, [text, *sorted(in_any_order)]), *files]
     return hashlib.sha256(b"\0".join(parts)).hexdigest()

@@ -223,13 +223,15 @@ def test_a_warning_is_passed_on_and_can_be_an_error(project):
     assert (pruned.returncode, pruned.stderr) == (1, plain.stderr) and "idle" in plain.stderr
 
 
-def test_the_essence_changes_only_with_what_the_file_reaches(tmp_path):
+def test_the_essence_changes_only_with_what_the_file_reaches(tmp_path, monkeypatch):
     def of(number, code="int g() { return f(); }", result=1):
         project = Project(tmp_path / str(len(list(tmp_path.iterdir()))))
         python = f"typedef struct {{ int n[{number}]; }} PyObject;\n"
         python += "#include <sys/time.h>\n" * (number == 1)
-        header = f"#include <Python.h>\ninline int f() {{ return {result} + *__FILE__; }}"
+        header = "#include <sys/types.h>\n#include <Python.h>\n"
+        header += f"inline int f() {{ return {result} + *__FILE__; }}"
         project.write(header, code, python)
+        monkeypatch.chdir(project.folder)
         return essence(project.unit())
 
     assert of(1) == of(2)
