@@ -44,4 +44,6 @@ def essence(unit: Unit) -> str:
     own = [Path(name) for name, origin in unit.files.items() if origin is Origin.OWN]
     files = sorted(file.read_bytes() for file in own if file.is_file())
     parts = [*map(os.fsencode, [text, *sorted(in_any_order)]), *files]
+    if ".incbin" in text:  # the assembler will read a file of its own
+        parts.append(os.urandom(16))
     return hashlib.sha256(b"\0".join(parts)).hexdigest()

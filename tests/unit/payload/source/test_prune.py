@@ -236,6 +236,7 @@ def test_the_essence_changes_only_with_what_the_file_reaches(tmp_path, monkeypat
 
     assert of(1) == of(2)
     assert of(1) not in (of(1, result=2), of(1, "int g() { return -f(); }"))
+    assert of(1, 'asm(".incbin data");') != of(1, 'asm(".incbin data");')
     assert of(2, "PyObject one;") != of(3, "PyObject one;")
     assert of(1, 'auto s = R"(\n a)";') != of(1, 'auto s = R"(\n  a)";')
 
