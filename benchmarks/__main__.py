@@ -19,28 +19,18 @@ from benchmarks import (
 from benchmarks.timing import ENVBUILD, Row, run
 
 
-def _require_prefix(work: Path) -> None:
-    if not (work / "prefix").exists():
-        run([ENVBUILD, "install", "prefix", *toolchain.STACK], work)
-
-
-def _editable(work: Path) -> Iterator[Row]:
-    _require_prefix(work)
-    yield from editable.rebuilds(work)
-
-
-def _extension(work: Path) -> Iterator[Row]:
-    _require_prefix(work)
-    yield from extension.six(work / "prefix")
+def _prefix(work: Path, python: str = "3.11") -> Path:
+    project = work / python
+    if not project.exists():
+        project.mkdir()
+        # One of the extensions imports it.
+        (project / "envbuild.yaml").write_text("pip: [scipy]\n")
+        run([ENVBUILD, "install", "prefix", *toolchain.STACK, "--python", python], project)
+    return project / "prefix"
 
 
 def _pythons(work: Path) -> Iterator[Row]:
-    _require_prefix(work)
-    others = ("3.10", "3.12")
-    for python in others:
-        (work / python).mkdir()
-        run([ENVBUILD, "install", "prefix", *toolchain.STACK, "--python", python], work / python)
-    yield from extension.for_each_python([work / each / "prefix" for each in (".", *others)])
+    return extension.for_each_python([_prefix(work, each) for each in ("3.10", "3.11", "3.12")])
 
 
 def _logs(work: Path) -> Iterator[Row]:
@@ -59,9 +49,9 @@ PARTS: dict[str, Callable[[Path], Iterator[Row]]] = {
     "packages": packages.rows,
     "repository": repository.rows,
     "daily": daily.rows,
-    "extension": _extension,
+    "extension": lambda work: extension.six(_prefix(work)),
     "pythons": _pythons,
-    "editable": _editable,
+    "editable": lambda work: editable.rebuilds(_prefix(work).parent),
     "image": toolchain.images,
 }
 

@@ -26,6 +26,7 @@ REQUIREMENT = "spatial-correlation-sampler==0.5.0"
 EXTENSIONS = (
     *(REQUIREMENT, "torch-spline-conv==1.2.2", "torchsort==0.1.9"),
     # These were chosen after the tuning.
+    *("chamferdist==1.0.3", "diso==0.1.4", "torch-linear-assignment==0.0.6"),
 )
 GPU = "8.6"
 

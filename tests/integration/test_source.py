@@ -118,7 +118,8 @@ def test_pruned_headers_give_the_same_module(build, venv, inspect, tmp_path):
         assert AS_WRITTEN not in Path(outcome["log"]).read_text()
         assert in_fresh_shell(venv, use) == "tensor([2.]) ([1], device(type='cpu'), 0.5)"
         code = inspect("cuobjdump", "--dump-sass", module(venv, "tensors"))
-        exported = inspect("nm", "-Dj", "--defined-only", module(venv, "tensors"))
+        # Which inline functions get a weak copy depends on what GCC inlines.
+        exported = inspect("nm", "-DjW", "--defined-only", module(venv, "tensors"))
         made.append((code, exported))
     assert made[0] == made[1] and "magnitude" in made[0][0]
 
