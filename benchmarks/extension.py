@@ -24,7 +24,7 @@ from builder.places.prefix import Prefix
 
 REQUIREMENT = "spatial-correlation-sampler==0.5.0"
 EXTENSIONS = (
-    *(REQUIREMENT, "torch-spline-conv==1.2.2", "torchsort==0.1.9"),
+    *(REQUIREMENT, "torch-spline-conv==1.2.2", "torchsort==0.1.10"),
     # These were chosen after the tuning.
     *("chamferdist==1.0.3", "diso==0.1.4", "torch-linear-assignment==0.0.6"),
 )
