@@ -28,6 +28,8 @@ EXTENSIONS = (
     # These were chosen after the tuning.
     *("chamferdist==1.0.3", "diso==0.1.4", "torch-linear-assignment==0.0.6"),
 )
+# diso adds doubles atomically, so pip's build fails unless sm_50 is left out.
+OLDEST = {"diso==0.1.4": 60}
 GPU = "8.6"
 
 
@@ -75,17 +77,17 @@ def _bench(prefix: Path, folder: Path | None = None) -> Bench:
     return Bench(prefix / "current/python/bin/python", env, folder)
 
 
-def _every_architecture(bench: Bench) -> str:
+def _every_architecture(bench: Bench, oldest: int) -> str:
     torch = probe_python(bench.python, access=Access(dict(bench.env))).torch
     assert torch, "the prefix has no torch"
     numbers = [name[3:] for name in torch.arch_list if name[3:].isdigit()]
-    return ";".join(f"{n[:-1]}.{n[-1]}" for n in numbers)
+    return ";".join(f"{n[:-1]}.{n[-1]}" for n in numbers if int(n) >= oldest)
 
 
 def six(prefix: Path) -> Iterator[Row]:
     bench, times = _bench(prefix), []
-    architectures = _every_architecture(bench)
     for requirement in EXTENSIONS:
+        architectures = _every_architecture(bench, OLDEST.get(requirement, 0))
         bench.forget()
         ours = bench.ext(requirement, "--from-source", "--no-deps")
         every, one = bench.pip(requirement, architectures), bench.pip(requirement)
