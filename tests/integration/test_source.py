@@ -116,7 +116,7 @@ def test_pruned_headers_give_the_same_module(build, venv, inspect, tmp_path):
     for way in ([], ["--env", "ENVBUILD_PRUNE=0"]):
         outcome = build("ext", source, *way, check=True).outcome
         assert AS_WRITTEN not in Path(outcome["log"]).read_text()
-        assert in_fresh_shell(venv, use) == "tensor([2.]) ([1], device(type='cpu'), 0.5)"
+        assert in_fresh_shell(venv, use) == "tensor([2.]) ((1,), device(type='cpu'), 0.5)"
         code = inspect("cuobjdump", "--dump-sass", module(venv, "tensors"))
         # Which inline functions get a weak copy depends on what GCC inlines.
         exported = inspect("nm", "-DjW", "--defined-only", module(venv, "tensors"))
