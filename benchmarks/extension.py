@@ -77,17 +77,18 @@ def _bench(prefix: Path, folder: Path | None = None) -> Bench:
     return Bench(prefix / "current/python/bin/python", env, folder)
 
 
-def _every_architecture(bench: Bench, oldest: int) -> str:
+def _every_architecture(bench: Bench) -> list[int]:
     torch = probe_python(bench.python, access=Access(dict(bench.env))).torch
     assert torch, "the prefix has no torch"
-    numbers = [name[3:] for name in torch.arch_list if name[3:].isdigit()]
-    return ";".join(f"{n[:-1]}.{n[-1]}" for n in numbers if int(n) >= oldest)
+    return [int(name[3:]) for name in torch.arch_list if name[3:].isdigit()]
 
 
 def six(prefix: Path) -> Iterator[Row]:
     bench, times = _bench(prefix), []
+    numbers = _every_architecture(bench)
     for requirement in EXTENSIONS:
-        architectures = _every_architecture(bench, OLDEST.get(requirement, 0))
+        oldest = OLDEST.get(requirement, 0)
+        architectures = ";".join(f"{n // 10}.{n % 10}" for n in numbers if n >= oldest)
         bench.forget()
         ours = bench.ext(requirement, "--from-source", "--no-deps")
         every, one = bench.pip(requirement, architectures), bench.pip(requirement)
